@@ -1,0 +1,1 @@
+"""Speed, memory and accuracy of knnrs beside its peers: `python -m benchmarks --help`."""

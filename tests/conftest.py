@@ -1,0 +1,31 @@
+import os
+from pathlib import Path
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+settings.register_profile(
+    "seeded",
+    derandomize=True,
+    database=None,
+    deadline=None,
+    max_examples=40,
+    suppress_health_check=[HealthCheck.too_slow],
+)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def data():
+    """The folder of public data sets, which is not part of the project."""
+    if not os.environ.get("KNNRS_DATA"):
+        pytest.skip("KNNRS_DATA does not name a folder of public data sets")
+    return Path(os.environ["KNNRS_DATA"])
+
+
+@pytest.fixture(scope="session", autouse=True)
+def private_cache(tmp_path_factory):
+    """Keeps stores and fitted models out of the real cache folder."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("KNNRS_CACHE", str(tmp_path_factory.mktemp("cache")))
+        yield
