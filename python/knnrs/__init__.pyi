@@ -6,3 +6,5 @@ from .errors import KnnrsError as KnnrsError
 from .errors import MissingExtraError as MissingExtraError
 from .errors import NewerVersionError as NewerVersionError
 from .errors import TruncatedFileError as TruncatedFileError
+from .images.features import Features as Features
+from .images.sift import Sift as Sift

@@ -1,0 +1,1 @@
+"""Decoding, features and alignment of single pictures."""

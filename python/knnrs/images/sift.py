@@ -1,0 +1,96 @@
+"""RootSIFT keypoints and descriptors, as bytes."""
+
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+from knnrs.images.features import Features
+
+DESCRIPTOR_WIDTH = 128
+DESCRIPTOR_LENGTH = 512
+"""The Euclidean length of a descriptor: a unit vector scaled so that its entries fill a byte."""
+
+# Against Lowe's 3 and 1.6, these take a quarter less time and find as many points.
+_LAYERS_PER_OCTAVE = 2
+_SIGMA = 1.3
+_EDGE_THRESHOLD = 10
+
+# A descriptor is 4 rows by 4 columns by 8 directions. A mirror reverses the rows and the directions.
+_MIRRORED_BINS = np.arange(DESCRIPTOR_WIDTH).reshape(4, 4, 8)[::-1, :, -np.arange(8)].ravel()
+
+
+@dataclass(frozen=True)
+class Sift:
+    """Extracts RootSIFT features: uint8 descriptors of shape (n, 128), the most repeatable first.
+
+    Attributes:
+        max_points: no picture gives more descriptors than this. A featureless one gives none.
+        max_pixels: larger pictures are reduced to this area first.
+        contrast: keypoints of lower contrast are dropped (OpenCV's `contrastThreshold`).
+    """
+
+    max_points: int = 1000
+    max_pixels: int = 512 * 384
+    contrast: float = 0.02
+
+    def __post_init__(self) -> None:
+        if self.max_points < 1 or self.max_pixels < 1 or not self.contrast >= 0:
+            raise ValueError(f"max_points and max_pixels must be positive and contrast not negative: {self}")
+
+    def describe(self, pixels: NDArray[np.uint8], full_size: tuple[int, int] | None = None) -> Features:
+        """The features of RGB or grey pixels that were reduced from `full_size` (width, height)."""
+        full_size = full_size or (pixels.shape[1], pixels.shape[0])
+        grey = self._working_copy(pixels)
+        detector = cv2.SIFT.create(
+            self.max_points,
+            _LAYERS_PER_OCTAVE,
+            self.contrast,
+            _EDGE_THRESHOLD,
+            _SIGMA,
+            descriptorType=cv2.CV_8U,
+        )
+        points, descriptors = detector.detectAndCompute(grey, None)
+        if not points:
+            return Features(np.empty((0, DESCRIPTOR_WIDTH), np.uint8), np.empty((0, 4), np.float32))
+
+        table = np.array(
+            [(*point.pt, point.size, point.angle, point.response) for point in points], np.float32
+        )
+        # Large points outlive resizing and compression. OpenCV keeps every tie, so the cut is made here.
+        order = np.argsort(-table[:, 4] * table[:, 2], kind="stable")[: self.max_points]
+        keypoints = table[order, :4]
+        scale = np.divide(full_size, grey.shape[::-1])
+        # OpenCV's positions are a quarter of a pixel too large, from doubling the picture.
+        keypoints[:, :2] = (keypoints[:, :2] + 0.25) * scale - 0.5
+        keypoints[:, 2] *= np.sqrt(scale.prod())
+        return Features(root_sift(descriptors[order]), keypoints)
+
+    def _working_copy(self, pixels: NDArray[np.uint8]) -> NDArray[np.uint8]:
+        grey = cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY) if pixels.ndim == 3 else pixels
+        if grey.size > self.max_pixels:
+            shrink = (self.max_pixels / grey.size) ** 0.5
+            size = [max(1, int(side * shrink)) for side in grey.shape[::-1]]
+            grey = cv2.resize(grey, size, interpolation=cv2.INTER_AREA)
+        return np.asarray(grey, np.uint8)
+
+
+def root_sift(histograms: NDArray[np.generic]) -> NDArray[np.uint8]:
+    """Square roots of the rows' shares, so that Euclidean distance is the Hellinger distance."""
+    shares = histograms.astype(np.float32)
+    shares *= DESCRIPTOR_LENGTH**2 / np.maximum(shares.sum(axis=1, keepdims=True), 1e-6)
+    return np.asarray(cv2.convertScaleAbs(np.sqrt(shares, out=shares)), np.uint8)
+
+
+def mirror_descriptors(descriptors: NDArray[np.uint8]) -> NDArray[np.uint8]:
+    """The descriptors that the same points have in the mirror image."""
+    return np.take(descriptors, _MIRRORED_BINS, axis=1)
+
+
+def mirror_features(features: Features, width: int) -> Features:
+    """The SIFT features of a picture flipped left to right, row for row, without extracting them again."""
+    keypoints = features.keypoints.copy()
+    keypoints[:, 0] = width - 1 - keypoints[:, 0]
+    keypoints[:, 3] = (180 - keypoints[:, 3]) % 360
+    return Features(mirror_descriptors(features.descriptors), keypoints)
