@@ -1,0 +1,17 @@
+from .datasets import LabelledPictures as LabelledPictures
+from .datasets import read_class_folders as read_class_folders
+from .datasets import read_holidays as read_holidays
+from .datasets import read_label_csv as read_label_csv
+from .datasets import read_labelled as read_labelled
+from .datasets import read_ukbench as read_ukbench
+from .metrics import accuracy as accuracy
+from .metrics import adjusted_rand_index as adjusted_rand_index
+from .metrics import mean_average_precision as mean_average_precision
+from .metrics import pair_f1 as pair_f1
+from .metrics import precision_at_k as precision_at_k
+from .metrics import precision_recall as precision_recall
+from .metrics import recall_at_k as recall_at_k
+from .metrics import recall_by_distance as recall_by_distance
+from .metrics import spearman_rho as spearman_rho
+from .metrics import ukbench_score as ukbench_score
+from .vector_files import read_vectors as read_vectors
