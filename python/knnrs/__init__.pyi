@@ -1,10 +1,14 @@
 from . import evaluate as evaluate
 from ._core import __version__ as __version__
 from .errors import CorruptFileError as CorruptFileError
+from .errors import FolderUnavailableError as FolderUnavailableError
 from .errors import IndexFileError as IndexFileError
 from .errors import KnnrsError as KnnrsError
 from .errors import MissingExtraError as MissingExtraError
 from .errors import NewerVersionError as NewerVersionError
+from .errors import StoreError as StoreError
 from .errors import TruncatedFileError as TruncatedFileError
+from .errors import UnreadableImageError as UnreadableImageError
+from .images.decode import read_image as read_image
 from .images.features import Features as Features
 from .images.sift import Sift as Sift

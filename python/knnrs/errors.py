@@ -27,3 +27,19 @@ class MissingExtraError(KnnrsError, ImportError):
     @classmethod
     def for_feature(cls, feature: str, extra: str) -> "MissingExtraError":
         return cls(f'{feature} needs the "{extra}" extra: run pip install ".[{extra}]" in the knnrs checkout')
+
+
+class UnreadableImageError(KnnrsError, OSError, ValueError):
+    """A picture cannot be decoded. `lasting` is false if the same bytes may be readable later."""
+
+    def __init__(self, reason: str, name: str = "", lasting: bool = True) -> None:
+        super().__init__(f"{name}: {reason}" if name else reason)
+        self.reason, self.lasting = reason, lasting
+
+
+class FolderUnavailableError(KnnrsError, FileNotFoundError):
+    """A folder of pictures is missing, or is empty though it had pictures."""
+
+
+class StoreError(KnnrsError, OSError):
+    """A collection's store cannot be read or written."""

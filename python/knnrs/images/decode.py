@@ -1,0 +1,172 @@
+"""Turns files, bytes, PIL images and arrays into upright sRGB pixels."""
+
+import io
+import math
+import os
+import struct
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import IO, Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+from PIL import ExifTags, Image
+
+from knnrs.errors import UnreadableImageError
+from knnrs.images.formats import count_frames, open_image
+from knnrs.images.srgb import scale_to_bytes, to_plain_mode, to_srgb
+
+# Every request for this many pixels or fewer is served from the same reduced decode, so that
+# features do not depend on which others were computed along with them.
+SHARED_PIXELS = 512 * 384
+# A reduction may fall this far short, which lets a 12 MP JPEG be decoded at an eighth.
+_NEARLY = 0.9
+
+_UPRIGHT = {
+    2: Image.Transpose.FLIP_LEFT_RIGHT,
+    3: Image.Transpose.ROTATE_180,
+    4: Image.Transpose.FLIP_TOP_BOTTOM,
+    5: Image.Transpose.TRANSPOSE,
+    6: Image.Transpose.ROTATE_270,
+    7: Image.Transpose.TRANSVERSE,
+    8: Image.Transpose.ROTATE_90,
+}
+# Pillow's readers report damage in all these ways.
+_DAMAGE = (OSError, SyntaxError, ValueError, EOFError, RuntimeError, LookupError, TypeError, struct.error)
+
+
+@dataclass(frozen=True, eq=False)
+class Picture:
+    """Upright sRGB `pixels` (h, w, 3), perhaps shrunk from a picture of `width` x `height`."""
+
+    pixels: NDArray[np.uint8]
+    width: int
+    height: int
+    frames: int = 1
+    format: str | None = None
+
+    def shrunk(self, max_pixels: int | None) -> "Picture":
+        """The picture averaged down to an area of at most `max_pixels`."""
+        if max_pixels is None or self.pixels.shape[0] * self.pixels.shape[1] <= max_pixels:
+            return self
+        import cv2
+
+        size = _size_within(self.width, self.height, max_pixels)
+        return replace(self, pixels=np.asarray(cv2.resize(self.pixels, size, interpolation=cv2.INTER_AREA)))
+
+
+ImageSource: TypeAlias = str | os.PathLike[str] | bytes | IO[bytes] | Image.Image | NDArray[Any] | Picture
+
+
+def read_image(source: ImageSource, *, max_pixels: int | None = None) -> NDArray[np.uint8]:
+    """Reads a picture as a viewer shows it: upright, opaque, sRGB, uint8, shaped (h, w, 3).
+
+    `source` is a path, the bytes of a file, a binary file, a PIL image, or an array that is grey
+    (h, w), RGB or RGBA. Of an animation or a document, the first frame is read. A picture whose area
+    is above `max_pixels` is shrunk to fit, which for JPEG is also several times faster.
+
+    Raises `UnreadableImageError`, with the cause, for a file that is damaged, is no picture, or is
+    above 300 megapixels.
+    """
+    return read_picture(source, max_pixels=max_pixels).pixels
+
+
+def read_picture(source: ImageSource, *, max_pixels: int | None = None) -> Picture:
+    """`read_image`, together with the picture's full size, frame count and format."""
+    if max_pixels is not None and max_pixels < 1:
+        raise ValueError(f"max_pixels must be at least 1, not {max_pixels}")
+    return decode(source, decoded_pixels(max_pixels)).shrunk(max_pixels)
+
+
+def decoded_pixels(max_pixels: int | None) -> int | None:
+    """What to ask of `decode` for a picture that will be shrunk to `max_pixels`."""
+    return None if max_pixels is None else max(max_pixels, SHARED_PIXELS)
+
+
+def decode(source: ImageSource, enough_pixels: int | None) -> Picture:
+    """Reads a picture, reduced by a whole factor that leaves about `enough_pixels` or more."""
+    if isinstance(source, Picture):
+        return source
+    if isinstance(source, np.ndarray):
+        return _from_array(source, enough_pixels)
+    if isinstance(source, Image.Image):
+        return _from_image(source, enough_pixels)
+    if isinstance(source, str | os.PathLike):
+        with Path(source).open("rb") as file:
+            return decode_file(file, enough_pixels, os.fspath(source))
+    if isinstance(source, bytes | bytearray | memoryview):
+        return decode_file(io.BytesIO(source), enough_pixels)
+    if hasattr(source, "read"):
+        return decode_file(io.BytesIO(source.read()), enough_pixels)
+    raise TypeError(
+        f"a picture is a path, bytes, a file, a PIL image or an array, not {type(source).__name__}"
+    )
+
+
+def decode_file(file: IO[bytes], enough_pixels: int | None, name: str = "") -> Picture:
+    """`decode` for an open file, which errors call `name`."""
+    try:
+        image = open_image(file if file.seekable() else io.BytesIO(file.read()), name)
+        full_size = image.size
+        if image.format in ("JPEG", "MPO") and (factor := _reduction(full_size, enough_pixels)) > 1:
+            image.draft(None, (max(image.width // factor, 1), max(image.height // factor, 1)))
+        picture = _from_image(image, enough_pixels, full_size)
+        return replace(picture, frames=count_frames(image))
+    except UnreadableImageError as error:
+        raise UnreadableImageError(error.reason, name, error.lasting) from None
+    except (*_DAMAGE, Image.DecompressionBombError) as error:
+        if isinstance(error, OSError) and error.errno:
+            raise
+        cause = " ".join(str(error).split()) or type(error).__name__
+        raise UnreadableImageError(f"damaged or cut off ({cause})", name) from error
+
+
+def _from_array(array: NDArray[Any], enough_pixels: int | None) -> Picture:
+    if array.ndim == 3 and array.shape[2] == 1:
+        array = array[:, :, 0]
+    if array.ndim < 2 or array.shape[2:] not in ((), (3,), (4,)) or array.size == 0:
+        raise ValueError(f"a picture has shape (h, w), (h, w, 3) or (h, w, 4), not {array.shape}")
+    if array.dtype.kind not in "buif":
+        raise ValueError(f"a picture holds numbers, not {array.dtype}")
+    pixels = np.ascontiguousarray(scale_to_bytes(array))
+    height, width = pixels.shape[:2]
+    if pixels.shape[2:] == (3,) and _reduction((width, height), enough_pixels) == 1:
+        return Picture(pixels, width, height)
+    return _from_image(Image.fromarray(pixels), enough_pixels)
+
+
+def _from_image(
+    image: Image.Image, enough_pixels: int | None, full_size: tuple[int, int] | None = None
+) -> Picture:
+    image.load()  # Readers that turn the picture themselves drop the orientation tag here.
+    width, height = full_size or image.size
+    plain = to_plain_mode(image)
+    if (factor := _reduction(plain.size, enough_pixels)) > 1:
+        plain = plain.reduce(factor)
+    plain = to_srgb(plain, image.info.get("icc_profile"))
+    orientation = _orientation(image)
+    if orientation in _UPRIGHT:
+        plain = plain.transpose(_UPRIGHT[orientation])
+        if orientation >= 5:
+            width, height = height, width
+    return Picture(np.array(plain), width, height, format=image.format)
+
+
+def _orientation(image: Image.Image) -> int:
+    try:
+        return int(image.getexif().get(ExifTags.Base.Orientation, 1))
+    except _DAMAGE:
+        return 1
+
+
+def _reduction(size: tuple[int, int], enough_pixels: int | None) -> int:
+    if enough_pixels is None:
+        return 1
+    return max(1, min(int(math.sqrt(size[0] * size[1] / (_NEARLY * enough_pixels))), *size))
+
+
+def _size_within(width: int, height: int, max_pixels: int) -> tuple[int, int]:
+    def side(along: int, across: int) -> int:
+        return min(max(math.isqrt(max_pixels * along // across), 1), max_pixels)
+
+    return side(width, height), side(height, width)

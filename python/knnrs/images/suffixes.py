@@ -1,0 +1,29 @@
+"""File name endings that promise a picture. Decoding itself goes by content."""
+
+PICTURE_SUFFIXES = frozenset(
+    {
+        *(".jpg", ".jpeg", ".jpe", ".jfif", ".mpo", ".png", ".apng", ".webp", ".gif", ".tif", ".tiff"),
+        *(
+            ".bmp",
+            ".avif",
+            ".avifs",
+            ".heic",
+            ".heif",
+            ".hif",
+            ".jp2",
+            ".j2k",
+            ".pbm",
+            ".pgm",
+            ".ppm",
+            ".pnm",
+        ),
+    }
+)
+RAW_SUFFIXES = frozenset(
+    {
+        *(".3fr", ".arw", ".cr2", ".cr3", ".crw", ".dcr", ".dng", ".erf", ".iiq", ".kdc", ".mef", ".mos"),
+        *(".mrw", ".nef", ".nrw", ".orf", ".pef", ".raf", ".rw2", ".rwl", ".sr2", ".srf", ".srw", ".x3f"),
+    }
+)
+# Pictures that are not read, and whose owner should hear so.
+UNREAD_SUFFIXES = RAW_SUFFIXES | {".jxl", ".psd", ".exr"}

@@ -1,0 +1,48 @@
+"""Runs Python work that releases the GIL on every core, or on an executor of the caller's."""
+
+from collections import deque
+from collections.abc import Callable, Generator, Iterable
+from concurrent.futures import Executor, Future, ThreadPoolExecutor
+from itertools import chain, islice
+from typing import TypeVar
+
+from knnrs._core import get_num_threads
+
+T = TypeVar("T")
+R = TypeVar("R")
+
+# An Executor does not say how many workers it has, so enough is queued for a small cluster.
+_EXECUTOR_LOOK_AHEAD = 512
+
+
+def map_ordered(
+    function: Callable[[T], R], items: Iterable[T], executor: Executor | None = None
+) -> Generator[R, None, None]:
+    """Yields `function(item)` in order, with a bounded number of results held at any time."""
+    if executor is not None:
+        yield from _map_ahead(function, items, executor, _EXECUTOR_LOOK_AHEAD)
+        return
+    items = iter(items)
+    first = list(islice(items, 2))
+    threads = get_num_threads()
+    if len(first) < 2 or threads == 1:
+        yield from map(function, chain(first, items))
+        return
+    with ThreadPoolExecutor(threads, thread_name_prefix="knnrs") as pool:
+        yield from _map_ahead(function, chain(first, items), pool, 4 * threads)
+
+
+def _map_ahead(
+    function: Callable[[T], R], items: Iterable[T], executor: Executor, ahead: int
+) -> Generator[R, None, None]:
+    waiting: deque[Future[R]] = deque()
+    try:
+        for item in items:
+            waiting.append(executor.submit(function, item))
+            if len(waiting) >= ahead:
+                yield waiting.popleft().result()
+        while waiting:
+            yield waiting.popleft().result()
+    finally:
+        for future in waiting:
+            future.cancel()
