@@ -4,6 +4,7 @@ from .datasets import read_holidays as read_holidays
 from .datasets import read_label_csv as read_label_csv
 from .datasets import read_labelled as read_labelled
 from .datasets import read_ukbench as read_ukbench
+from .experiments import run_experiment as run_experiment
 from .metrics import accuracy as accuracy
 from .metrics import adjusted_rand_index as adjusted_rand_index
 from .metrics import mean_average_precision as mean_average_precision
@@ -14,4 +15,8 @@ from .metrics import recall_at_k as recall_at_k
 from .metrics import recall_by_distance as recall_by_distance
 from .metrics import spearman_rho as spearman_rho
 from .metrics import ukbench_score as ukbench_score
+from .plots import save_plot as save_plot
+from .report import Plot as Plot
+from .report import Report as Report
+from .report import Table as Table
 from .vector_files import read_vectors as read_vectors
