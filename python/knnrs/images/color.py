@@ -8,8 +8,9 @@ import cv2
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from knnrs.images.lab import square_thumbnail
+from knnrs.images.lab import square_thumbnail, to_lab
 
+_LAB_AS_BYTES = np.array([[2.55, 0, 0, 0], [0, 1, 0, 128], [0, 0, 1, 128]])
 # Lab bins are narrow near grey, where most pixels of a photo lie.
 _A_BINS = np.digitize(np.arange(-128, 128), [-24, -12, -5, -1, 3, 7, 15, 30]).astype(np.uint8)
 _B_BINS = np.digitize(np.arange(-128, 128), [-28, -14, -5, 2, 7, 15, 26, 42]).astype(np.uint8)
@@ -33,7 +34,7 @@ def color_signature(image: NDArray[np.uint8]) -> NDArray[np.uint8]:
     """
     thumbnail = square_thumbnail(image)
     hue, saturation, value = cv2.split(cv2.cvtColor(thumbnail, cv2.COLOR_RGB2HSV_FULL))
-    light, a, b = cv2.split(cv2.cvtColor(thumbnail, cv2.COLOR_RGB2Lab))
+    light, a, b = cv2.split(cv2.convertScaleAbs(cv2.transform(to_lab(thumbnail), _LAB_AS_BYTES)))
     edge, angle = _gradient(light)
     direction = (angle * (8 / np.pi) + 0.5).astype(np.uint8) & 7
     coarse_light = cv2.resize(light, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA)
