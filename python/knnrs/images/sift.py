@@ -6,6 +6,7 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
+from knnrs.images.decode import ImageSource, read_picture
 from knnrs.images.features import Features
 
 DESCRIPTOR_WIDTH = 128
@@ -39,10 +40,10 @@ class Sift:
         if self.max_points < 1 or self.max_pixels < 1 or not self.contrast >= 0:
             raise ValueError(f"max_points and max_pixels must be positive and contrast not negative: {self}")
 
-    def describe(self, pixels: NDArray[np.uint8], full_size: tuple[int, int] | None = None) -> Features:
-        """The features of RGB or grey pixels that were reduced from `full_size` (width, height)."""
-        full_size = full_size or (pixels.shape[1], pixels.shape[0])
-        grey = self._working_copy(pixels)
+    def __call__(self, image: ImageSource) -> Features:
+        """The features of anything that `read_image` reads."""
+        picture = read_picture(image, max_pixels=self.max_pixels)
+        grey = cv2.cvtColor(picture.pixels, cv2.COLOR_RGB2GRAY)
         detector = cv2.SIFT.create(
             self.max_points,
             _LAYERS_PER_OCTAVE,
@@ -61,19 +62,11 @@ class Sift:
         # Large points outlive resizing and compression. OpenCV keeps every tie, so the cut is made here.
         order = np.argsort(-table[:, 4] * table[:, 2], kind="stable")[: self.max_points]
         keypoints = table[order, :4]
-        scale = np.divide(full_size, grey.shape[::-1])
+        scale = np.divide((picture.width, picture.height), grey.shape[::-1])
         # OpenCV's positions are a quarter of a pixel too large, from doubling the picture.
         keypoints[:, :2] = (keypoints[:, :2] + 0.25) * scale - 0.5
         keypoints[:, 2] *= np.sqrt(scale.prod())
         return Features(root_sift(descriptors[order]), keypoints)
-
-    def _working_copy(self, pixels: NDArray[np.uint8]) -> NDArray[np.uint8]:
-        grey = cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY) if pixels.ndim == 3 else pixels
-        if grey.size > self.max_pixels:
-            shrink = (self.max_pixels / grey.size) ** 0.5
-            size = [max(1, int(side * shrink)) for side in grey.shape[::-1]]
-            grey = cv2.resize(grey, size, interpolation=cv2.INTER_AREA)
-        return np.asarray(grey, np.uint8)
 
 
 def root_sift(histograms: NDArray[np.generic]) -> NDArray[np.uint8]:
