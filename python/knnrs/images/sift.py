@@ -21,6 +21,10 @@ _EDGE_THRESHOLD = 10
 # A descriptor is 4 rows by 4 columns by 8 directions. A mirror reverses the rows and the directions.
 _MIRRORED_BINS = np.arange(DESCRIPTOR_WIDTH).reshape(4, 4, 8)[::-1, :, -np.arange(8)].ravel()
 
+# glibc hands OpenCV's pyramid back to the system after every picture, and faulting it in again is a third
+# of SIFT's time. Once it has freed one block of this size, it keeps up to twice as much for reuse.
+np.empty(31 << 20, np.uint8)
+
 
 @dataclass(frozen=True)
 class Sift:
