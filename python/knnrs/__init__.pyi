@@ -10,5 +10,6 @@ from .errors import StoreError as StoreError
 from .errors import TruncatedFileError as TruncatedFileError
 from .errors import UnreadableImageError as UnreadableImageError
 from .images.decode import read_image as read_image
+from .images.dino import Dino as Dino
 from .images.features import Features as Features
 from .images.sift import Sift as Sift
