@@ -13,3 +13,6 @@ from .images.decode import read_image as read_image
 from .images.dino import Dino as Dino
 from .images.features import Features as Features
 from .images.sift import Sift as Sift
+from .vectors.runtime import get_num_threads as get_num_threads
+from .vectors.runtime import set_num_threads as set_num_threads
+from .vectors.runtime import simd_level as simd_level

@@ -1,0 +1,23 @@
+from os import PathLike
+from typing import final
+
+import numpy as np
+from numpy.typing import NDArray
+
+_Path = str | PathLike[str]
+_Description = tuple[str, str, list[int]]
+
+__version__: str
+
+def get_num_threads() -> int: ...
+def set_num_threads(count: int) -> None: ...
+def save_arrays(
+    path: _Path, kind: str, arrays: list[tuple[_Description, NDArray[np.uint8]]], meta: str
+) -> None: ...
+
+@final
+class MappedFile:
+    def __new__(cls, path: _Path, kind: str) -> MappedFile: ...
+    def meta(self) -> str: ...
+    def arrays(self) -> list[_Description]: ...
+    def read(self, name: str, start: int, end: int) -> NDArray[np.uint8]: ...

@@ -1,0 +1,79 @@
+"""Turns what users pass into what the core takes, or says what is wrong with it."""
+
+import operator
+from os import PathLike
+from typing import Any, SupportsIndex
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+Rows = NDArray[Any]
+"""A C-contiguous matrix of uint8, float32 or float64."""
+Distances = NDArray[np.floating[Any]]
+Ids = NDArray[np.int64]
+FilePath = str | PathLike[str]
+
+_NATIVE = frozenset(map(np.dtype, (np.uint8, np.float32, np.float64)))
+_LARGEST_EXACT_INTEGER = 2**53
+_LARGEST_ID = np.iinfo(np.int64).max
+
+
+def as_rows(values: ArrayLike, name: str, *, single: bool = False) -> Rows:
+    """Convert without loss, copying only if needed. With `single`, one vector counts as one row."""
+    array = np.asarray(values)
+    if array.ndim != 2 or not array.shape[1]:
+        if not (single and array.ndim == 1 and array.size):
+            raise ValueError(f"{name} must be a 2-d array with a vector in each row, not shape {array.shape}")
+        array = array[None]
+    if isinstance(values, np.ma.MaskedArray) and np.ma.is_masked(values):
+        raise ValueError(f"{name} has masked values: fill them or drop their rows")
+    if array.dtype in _NATIVE and array.flags.c_contiguous and array.flags.aligned:
+        return array
+    return np.array(array, dtype=_lossless_dtype(array, name), order="C")
+
+
+def as_codes_or_rows(values: ArrayLike, name: str, metric: str, *, single: bool = False) -> Rows:
+    """`as_rows`, but integers that fit a byte stay bytes where the metric counts bits."""
+    if metric in ("hamming", "spherical_hamming"):
+        values = np.asanyarray(values)
+        if values.dtype != np.uint8 and values.dtype.kind in "iu" and ((values >= 0) & (values < 256)).all():
+            values = values.astype(np.uint8)
+    return as_rows(values, name, single=single)
+
+
+def _lossless_dtype(array: NDArray[Any], name: str) -> np.dtype[Any]:
+    kind, size = array.dtype.kind, array.dtype.itemsize
+    if kind not in "biuf" or size > 8:
+        raise TypeError(f"{name} must hold real numbers of at most 64 bits, not {array.dtype}")
+    if kind in "iu" and size == 8 and array.size:
+        if max(int(array.max()), -int(array.min())) > _LARGEST_EXACT_INTEGER:
+            raise ValueError(f"{name} has integers beyond 2**53, which float64 cannot hold exactly")
+    return np.promote_types(array.dtype, np.uint8 if kind in "bu" and size == 1 else np.float32)
+
+
+def as_ids(values: ArrayLike, name: str) -> Ids:
+    array = np.atleast_1d(np.asarray(list(values) if isinstance(values, set | frozenset) else values))
+    if array.size and array.dtype.kind not in "iu":
+        hint = " (np.flatnonzero turns a mask into row numbers)" if array.dtype.kind == "b" else ""
+        raise TypeError(f"{name} must be integers, not {array.dtype}{hint}")
+    if array.ndim != 1:
+        raise ValueError(f"{name} must be a 1-d array, not shape {array.shape}")
+    if array.dtype.kind == "u" and array.size and int(array.max()) > _LARGEST_ID:
+        raise ValueError(f"{name} must fit in int64")
+    return np.require(array, np.int64, "CA")
+
+
+def whole_number(value: SupportsIndex, name: str, *, at_least: int = 1, at_most: int = _LARGEST_ID) -> int:
+    try:
+        number = operator.index(value)
+    except TypeError:
+        raise TypeError(f"{name} must be an integer, not {value!r}") from None
+    if number < at_least:
+        raise ValueError(f"{name} must be at least {at_least}, not {number}")
+    if number > at_most:
+        raise ValueError(f"{name} must be at most {at_most}, not {number}")
+    return number
+
+
+def as_seed(seed: SupportsIndex) -> int:
+    return whole_number(seed, "seed", at_least=0, at_most=2**64 - 1)

@@ -1,0 +1,15 @@
+//! `knnrs._core`: checks arrays, releases the GIL and translates errors. The algorithms are in the core.
+
+use pyo3::prelude::*;
+
+mod array_file;
+mod call;
+mod runtime;
+
+#[pymodule]
+fn _core(module: &Bound<'_, PyModule>) -> PyResult<()> {
+    module.add("__version__", env!("CARGO_PKG_VERSION"))?;
+    array_file::register(module)?;
+    runtime::register(module)?;
+    Ok(())
+}

@@ -1,0 +1,121 @@
+//! Arrays that start on a cache line, fail softly when memory runs out, and may live in a mapped file.
+
+use std::marker::PhantomData;
+use std::ops::{Deref, Range};
+use std::sync::Arc;
+
+use bytemuck::{Pod, Zeroable};
+use memmap2::MmapMut;
+
+use crate::{Error, Result};
+
+pub const LINE: usize = 64;
+const HUGE_PAGE: usize = 2 << 20;
+
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C, align(64))]
+struct Line([u8; LINE]);
+
+pub type SharedBytes = Arc<dyn Deref<Target = [u8]> + Send + Sync>;
+
+enum Storage {
+    Heap(Vec<Line>),
+    Pages(MmapMut),
+    Shared(SharedBytes, Range<usize>),
+}
+
+/// A growable array. One that is backed by a file is copied when it first changes.
+pub struct Buffer<T> {
+    storage: Storage,
+    len: usize,
+    element: PhantomData<T>,
+}
+
+impl<T: Pod> Buffer<T> {
+    pub fn zeroed(len: usize) -> Result<Self> {
+        let bytes = len.saturating_mul(size_of::<T>());
+        let storage = if bytes < HUGE_PAGE {
+            Storage::Heap(vec![Line::zeroed(); bytes.div_ceil(LINE)])
+        } else {
+            let pages = MmapMut::map_anon(bytes).map_err(|_| Error::OutOfMemory(bytes))?;
+            // Huge pages spare most page faults and TLB misses; without them it is only slower.
+            #[cfg(target_os = "linux")]
+            let _ = pages.advise(memmap2::Advice::HugePage);
+            Storage::Pages(pages)
+        };
+        Ok(Self { storage, len, element: PhantomData })
+    }
+
+    pub fn copy_of(values: &[T]) -> Result<Self> {
+        let mut buffer = Self::zeroed(values.len())?;
+        buffer.edit()?.copy_from_slice(values);
+        Ok(buffer)
+    }
+
+    /// Views `range` of `bytes`, which must be aligned for `T`.
+    pub(crate) fn shared(bytes: SharedBytes, range: Range<usize>) -> Self {
+        Self {
+            len: range.len() / size_of::<T>(),
+            storage: Storage::Shared(bytes, range),
+            element: PhantomData,
+        }
+    }
+
+    pub fn edit(&mut self) -> Result<&mut [T]> {
+        if matches!(self.storage, Storage::Shared(..)) {
+            *self = Self::copy_of(self)?;
+        }
+        let bytes = match &mut self.storage {
+            Storage::Heap(lines) => bytemuck::cast_slice_mut(lines),
+            Storage::Pages(pages) => &mut pages[..],
+            Storage::Shared(..) => unreachable!("copied above"),
+        };
+        Ok(bytemuck::cast_slice_mut(&mut bytes[..self.len * size_of::<T>()]))
+    }
+
+    /// Lengthens the buffer with zeros, in amortised constant time an element, and returns all of it.
+    pub fn grow_to(&mut self, len: usize) -> Result<&mut [T]> {
+        if len > self.bytes().len() / size_of::<T>() {
+            let mut larger = Self::zeroed(len.max(self.len + self.len / 2))?;
+            larger.edit()?[..self.len].copy_from_slice(self);
+            self.storage = larger.storage;
+        }
+        self.len = self.len.max(len);
+        self.edit()
+    }
+
+    pub fn extend(&mut self, values: &[T]) -> Result<()> {
+        let start = self.len;
+        self.grow_to(start + values.len())?[start..].copy_from_slice(values);
+        Ok(())
+    }
+
+    #[inline]
+    fn bytes(&self) -> &[u8] {
+        match &self.storage {
+            Storage::Heap(lines) => bytemuck::cast_slice(lines),
+            Storage::Pages(pages) => pages,
+            Storage::Shared(bytes, range) => &bytes[range.clone()],
+        }
+    }
+}
+
+impl<T> Default for Buffer<T> {
+    fn default() -> Self {
+        Self { storage: Storage::Heap(Vec::new()), len: 0, element: PhantomData }
+    }
+}
+
+impl<T: Pod> Deref for Buffer<T> {
+    type Target = [T];
+
+    #[inline]
+    fn deref(&self) -> &[T] {
+        bytemuck::cast_slice(&self.bytes()[..self.len * size_of::<T>()])
+    }
+}
+
+/// Makes room in a vector whose size the user decides, without aborting if there is none.
+pub fn reserve<T>(values: &mut Vec<T>, additional: usize) -> Result<()> {
+    values.try_reserve(additional).map_err(|_| Error::OutOfMemory(additional.saturating_mul(size_of::<T>())))
+}

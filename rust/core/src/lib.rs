@@ -1,0 +1,13 @@
+//! Nearest-neighbour scans and indexes. ARCHITECTURE.md describes how the modules fit together.
+
+#[cfg(target_endian = "big")]
+compile_error!("knnrs maps little-endian files straight into memory");
+
+pub mod buffer;
+pub mod error;
+pub mod file;
+pub mod parallel;
+#[cfg(test)]
+mod testing;
+
+pub use error::{Error, Result};
