@@ -14,6 +14,13 @@ def set_num_threads(count: int) -> None: ...
 def save_arrays(
     path: _Path, kind: str, arrays: list[tuple[_Description, NDArray[np.uint8]]], meta: str
 ) -> None: ...
+def vote(
+    distances: NDArray[np.float32],
+    labels: NDArray[np.int64],
+    offsets: NDArray[np.int64],
+    background: NDArray[np.float32] | None,
+    power: float,
+) -> tuple[NDArray[np.int64], NDArray[np.int64], NDArray[np.float32], NDArray[np.int64]]: ...
 
 @final
 class MappedFile:

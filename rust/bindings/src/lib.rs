@@ -5,11 +5,13 @@ use pyo3::prelude::*;
 mod array_file;
 mod call;
 mod runtime;
+mod vote;
 
 #[pymodule]
 fn _core(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add("__version__", env!("CARGO_PKG_VERSION"))?;
     array_file::register(module)?;
     runtime::register(module)?;
+    vote::register(module)?;
     Ok(())
 }

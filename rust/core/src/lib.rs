@@ -9,5 +9,6 @@ pub mod file;
 pub mod parallel;
 #[cfg(test)]
 mod testing;
+pub mod vote;
 
 pub use error::{Error, Result};
