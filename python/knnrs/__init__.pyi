@@ -1,5 +1,11 @@
 from . import evaluate as evaluate
 from ._core import __version__ as __version__
+from .collection.facade import Collection as Collection
+from .collection.inventory import forget as forget
+from .collection.inventory import list_stores as list_stores
+from .collection.results import Changes as Changes
+from .collection.results import Match as Match
+from .collection.results import Skipped as Skipped
 from .errors import CorruptFileError as CorruptFileError
 from .errors import FolderUnavailableError as FolderUnavailableError
 from .errors import IndexFileError as IndexFileError

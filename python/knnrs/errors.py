@@ -30,11 +30,11 @@ class MissingExtraError(KnnrsError, ImportError):
 
 
 class UnreadableImageError(KnnrsError, OSError, ValueError):
-    """A picture cannot be decoded. `lasting` is false if the same bytes may be readable later."""
+    """A picture cannot be decoded. `reason` is the cause, without the name of the file."""
 
-    def __init__(self, reason: str, name: str = "", lasting: bool = True) -> None:
+    def __init__(self, reason: str, name: str = "") -> None:
         super().__init__(f"{name}: {reason}" if name else reason)
-        self.reason, self.lasting = reason, lasting
+        self.reason = reason
 
 
 class FolderUnavailableError(KnnrsError, FileNotFoundError):

@@ -23,7 +23,7 @@ def shown_by(display: Display) -> Iterator[None]:
 
 
 def stage(title: str, total: int | None = None) -> AbstractContextManager[Advance]:
-    """A part of a job, of `total` steps if that is known. Gives a function to call with the steps just done."""
+    """A part of a job, of `total` steps if known. Gives a function to call with the steps just done."""
     display = _display.get()
     if display is None or total == 0:
         return nullcontext(lambda steps: None)

@@ -4,6 +4,8 @@ import io
 import math
 import os
 import struct
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import IO, Any, TypeAlias
@@ -16,6 +18,8 @@ from knnrs.errors import UnreadableImageError
 from knnrs.images.formats import count_frames, open_image
 from knnrs.images.srgb import scale_to_bytes, to_plain_mode, to_srgb
 
+# Part of the key of stored features: raise it when the same file would give other pixels.
+DECODER_VERSION = 1
 # Every request for this many pixels or fewer is served from the same reduced decode, so that
 # features do not depend on which others were computed along with them.
 SHARED_PIXELS = 512 * 384
@@ -105,15 +109,28 @@ def decode(source: ImageSource, enough_pixels: int | None) -> Picture:
 
 def decode_file(file: IO[bytes], enough_pixels: int | None, name: str = "") -> Picture:
     """`decode` for an open file, which errors call `name`."""
-    try:
+    with _explaining_damage(name):
         image = open_image(file if file.seekable() else io.BytesIO(file.read()), name)
         full_size = image.size
         if image.format in ("JPEG", "MPO") and (factor := _reduction(full_size, enough_pixels)) > 1:
             image.draft(None, (max(image.width // factor, 1), max(image.height // factor, 1)))
         picture = _from_image(image, enough_pixels, full_size)
         return replace(picture, frames=count_frames(image))
+
+
+def check_readable(path: Path) -> None:
+    """Raises what `read_image` would if the file's header is at fault. A pipe is left unread."""
+    if path.is_file():
+        with path.open("rb") as file, _explaining_damage(str(path)):
+            open_image(file, str(path))
+
+
+@contextmanager
+def _explaining_damage(name: str) -> Iterator[None]:
+    try:
+        yield
     except UnreadableImageError as error:
-        raise UnreadableImageError(error.reason, name, error.lasting) from None
+        raise UnreadableImageError(error.reason, name) from None
     except (*_DAMAGE, Image.DecompressionBombError) as error:
         if isinstance(error, OSError) and error.errno:
             raise

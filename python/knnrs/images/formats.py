@@ -1,6 +1,7 @@
 """Tells picture formats by their content, and opens them with Pillow."""
 
 import importlib
+import importlib.util
 from collections.abc import Callable
 from pathlib import PurePath
 from typing import IO
@@ -30,6 +31,15 @@ _DNG_VERSION_TAG = 50706
 _RAW_REASON = "camera RAW is not read: export it as JPEG or TIFF"
 
 
+def reads_heif() -> bool:
+    return importlib.util.find_spec("pillow_heif") is not None
+
+
+def decoder_abilities() -> str:
+    """A text that changes when files that were refused might now be read."""
+    return f"Pillow {Image.__version__}, HEIF {reads_heif()}, {PIXEL_LIMIT} pixels"
+
+
 def identify(header: bytes) -> str | None:
     """The name of the picture format that begins with these bytes, if any."""
     if header[4:8] == b"ftyp" and header[8:12] in _HEIF_BRANDS and b"avif" not in header:
@@ -46,12 +56,14 @@ def check_header(header: bytes, name: str) -> str:
     """The format of a file called `name` that begins with `header`. Raises if it is not one that is read."""
     format = identify(header)
     if not header:
-        raise UnreadableImageError("the file is empty")
+        raise UnreadableImageError("the file is empty", name)
     # Most RAW files are TIFF files in which Pillow would find only the small preview.
     if PurePath(name).suffix.lower() in RAW_SUFFIXES and format in (None, "TIFF"):
-        raise UnreadableImageError(_RAW_REASON)
+        raise UnreadableImageError(_RAW_REASON, name)
     if format is None:
-        raise UnreadableImageError("not a picture in a known format")
+        raise UnreadableImageError("not a picture in a known format", name)
+    if format == "HEIF" and not reads_heif():
+        raise UnreadableImageError(str(MissingExtraError.for_feature("HEIC", "heif")), name)
     return format
 
 
@@ -87,10 +99,6 @@ def count_frames(image: Image.Image) -> int:
 def _opener(format: str) -> Callable[[IO[bytes]], Image.Image]:
     if format != "HEIF":
         return lambda file: Image.OPEN[format][0](file, "")
-    try:
-        from pillow_heif import HeifImageFile
-    except ImportError:
-        raise UnreadableImageError(
-            str(MissingExtraError.for_feature("HEIC", "heif")), lasting=False
-        ) from None
+    from pillow_heif import HeifImageFile
+
     return HeifImageFile  # type: ignore[no-any-return]

@@ -1,0 +1,36 @@
+"""The `knnrs` command. A subcommand's module is imported only when it runs."""
+
+import click
+
+import knnrs
+from knnrs.cli.group import LazyGroup
+
+# The module under knnrs.cli that defines `command`, and a line of help.
+COMMANDS = {
+    "search": ("search", "Find the pictures in a folder that are closest to a query."),
+    "index": ("index", "Index a folder now, so that later commands start at once."),
+    "info": ("info", "List the stores and their sizes, or describe one."),
+    "forget": ("forget", "Delete a folder's store. The pictures are not touched."),
+}
+
+
+def _show_version(context: click.Context, option: click.Parameter, wanted: bool) -> None:
+    if wanted:
+        click.echo(f"knnrs {knnrs.__version__}")
+        context.exit()
+
+
+@click.group(cls=LazyGroup, table=COMMANDS, context_settings={"help_option_names": ["-h", "--help"]})
+@click.option(
+    "--version",
+    is_flag=True,
+    is_eager=True,
+    expose_value=False,
+    callback=_show_version,
+    help="Show the version.",
+)
+def main() -> None:
+    """Find, group and label pictures by nearest neighbours.
+
+    knnrs never changes, moves or deletes a picture.
+    """

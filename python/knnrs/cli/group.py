@@ -1,0 +1,74 @@
+"""Loads subcommands on demand, and turns every expected failure into one line."""
+
+import difflib
+import importlib
+import os
+import sys
+import warnings
+from collections.abc import Mapping
+from typing import Any, NoReturn
+
+import click
+
+from knnrs.cli.terminal import note, reporting
+from knnrs.errors import KnnrsError
+
+# 1 is left to commands that report a finding, as it is in grep and diff.
+FAILED = 2
+INTERRUPTED = 130
+
+
+class LazyGroup(click.Group):
+    def __init__(self, *arguments: Any, table: Mapping[str, tuple[str, str]], **options: Any) -> None:
+        super().__init__(*arguments, **options)
+        self._table = table
+
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(self._table)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name in self._table:
+            command: click.Command = importlib.import_module(f"knnrs.cli.{self._table[cmd_name][0]}").command
+            return command
+        if (close := difflib.get_close_matches(cmd_name, self._table, 1)) and not ctx.resilient_parsing:
+            ctx.fail(f"No such command {cmd_name!r}. Did you mean {close[0]!r}?")
+        return None
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        with formatter.section("Commands"):
+            formatter.write_dl([(name, summary) for name, (_, summary) in self._table.items()])
+
+    def main(self, *arguments: Any, **options: Any) -> NoReturn:  # type: ignore[override]
+        try:
+            with reporting(), warnings.catch_warnings():
+                warnings.filterwarnings(
+                    "ignore", module=r"PIL\."
+                )  # Odd metadata in a picture that reads well.
+                status = super().main(*arguments, **{**options, "standalone_mode": False})
+        except click.exceptions.NoArgsIsHelpError as error:
+            error.show()
+            sys.exit(FAILED)
+        except click.Abort:
+            note("knnrs: interrupted")
+            sys.exit(INTERRUPTED)
+        except (click.ClickException, KnnrsError, OSError, ValueError, MemoryError) as error:
+            note(f"knnrs: error: {_explain(error)}")
+            sys.exit(FAILED)
+        sys.exit(status if isinstance(status, int) else 0)
+
+
+def _explain(error: Exception) -> str:
+    if isinstance(error, click.ClickException):
+        context = getattr(error, "ctx", None)
+        hint = f" (see {context.command_path} --help)" if context else ""
+        return " ".join(error.format_message().split()) + hint
+    if isinstance(error, OSError) and error.strerror:
+        where = (
+            f"{os.fsdecode(error.filename)}: "
+            if isinstance(error.filename, str | bytes | os.PathLike)
+            else ""
+        )
+        return where + error.strerror.lower()
+    if isinstance(error, MemoryError):
+        return "out of memory"
+    return str(error)

@@ -1,0 +1,184 @@
+"""The options that commands share: where a collection comes from, and where results go."""
+
+from __future__ import annotations
+
+import functools
+import os
+import sys
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, TypeAlias
+
+import click
+
+from knnrs.cli.terminal import note
+from knnrs.collection.scan import promises_picture
+from knnrs.report.records import write_csv, write_json, write_table
+from knnrs.report.text import counted
+
+if TYPE_CHECKING:
+    from concurrent.futures import Executor
+
+    from knnrs.collection.facade import Collection
+    from knnrs.collection.results import Changes, Skipped
+
+__all__ = [
+    "FILE",
+    "FOLDER",
+    "Opener",
+    "Output",
+    "collection_options",
+    "format_options",
+    "note",
+    "output_options",
+]
+
+Callback: TypeAlias = Callable[..., Any]
+
+# Whether a folder exists is the collection's to say: it may have the store of an unmounted drive.
+FOLDER = click.Path(path_type=Path, readable=False)
+FILE = click.Path(path_type=Path, exists=True, dir_okay=False)
+_SKIPPED_SHOWN = 20
+
+store_option = click.option(
+    "--store",
+    type=click.Path(path_type=Path, file_okay=False),
+    help="Keep stores here, not in the cache folder.",
+)
+
+
+@dataclass
+class Opener:
+    """Opens collections as the options say."""
+
+    store: Path | None
+    exclude: Sequence[str]
+    update: bool
+    scheduler: str | None
+
+    @functools.cached_property
+    def executor(self) -> Executor | None:
+        if self.scheduler is None:
+            return None
+        from knnrs.collection.dask_executor import dask_executor
+
+        return click.get_current_context().with_resource(dask_executor(self.scheduler))
+
+    def open(self, folders: Path | Iterable[Path], features: Iterable[str] | None = None) -> Collection:
+        """The collection, up to date. Says on standard error what has changed and what was skipped."""
+        collection, changes = self.open_and_count(folders, features)
+        if any(changes):
+            note("Indexed: " + ", ".join(f"{n:,} {word}" for word, n in changes._asdict().items() if n))
+        return collection
+
+    def open_and_count(
+        self, folders: Path | Iterable[Path], features: Iterable[str] | None, *, verify: bool = False
+    ) -> tuple[Collection, Changes]:
+        from knnrs.collection.facade import Collection
+        from knnrs.collection.results import Changes
+
+        collection = Collection.open(
+            folders, store=self.store, features=features, exclude=self.exclude, update=False
+        )
+        changes = collection.update(self.executor, verify=verify) if self.update else Changes()
+        # Those who have seen the list, in the run that read the files, are only reminded of it.
+        note_skipped(collection.skipped, None if any(changes) else _SKIPPED_SHOWN)
+        return collection, changes
+
+
+def note_skipped(skipped: Sequence[Skipped], at_most: int | None = None) -> None:
+    for path, reason in skipped[:at_most]:
+        note(f"Skipped {path}: {reason}")
+    if at_most is not None and len(skipped) > at_most:
+        note(f'Skipped {counted(len(skipped) - at_most, "more file")}; "knnrs info FOLDER" lists them')
+
+
+@dataclass(frozen=True)
+class Output:
+    """Writes results as the options say. `format` is "table", "json" or "csv"."""
+
+    format: str
+    html: Path | None = None
+
+    def show(
+        self,
+        records: Iterable[Mapping[str, Any]],
+        columns: Sequence[str],
+        table: Sequence[str] | None = None,
+        empty: str = "No results.",
+    ) -> None:
+        """Prints records with the fields `columns`, of which a table has those in `table`."""
+        rows = list(records)
+        if self.format == "json":
+            write_json(sys.stdout, rows, columns)
+        elif self.format == "csv":
+            sys.stdout.flush()
+            write_csv(sys.stdout.buffer, rows, columns)
+        elif rows:
+            write_table(sys.stdout, rows, table or columns)
+        else:
+            note(empty)
+        sys.stdout.flush()
+
+    def page(self, template: str, **context: Any) -> None:
+        if self.html is not None:
+            from knnrs.report.page import write_page
+
+            write_page(self.html, template, **context)
+            note(f"Wrote {self.html}")
+
+
+def collection_options(command: Callback) -> Callback:
+    """Gives the command an `opener`."""
+
+    @store_option
+    @click.option("--exclude", metavar="GLOB", multiple=True, help="Leave out matching files and folders.")
+    @click.option("--no-update", is_flag=True, help="Use the index as it is, without looking for changes.")
+    @click.option("--scheduler", metavar="ADDRESS", help="Do the heavy work on this Dask cluster.")
+    @functools.wraps(command)
+    def with_opener(
+        store: Path | None, exclude: Sequence[str], no_update: bool, scheduler: str | None, **others: Any
+    ) -> Any:
+        return command(opener=Opener(store, exclude, not no_update, scheduler), **others)
+
+    return with_opener
+
+
+def format_options(command: Callback) -> Callback:
+    """Gives the command an `output` that writes no page."""
+
+    @click.option("--json", "as_json", is_flag=True, help="Print JSON in place of a table.")
+    @click.option("--csv", "as_csv", is_flag=True, help="Print CSV in place of a table.")
+    @functools.wraps(command)
+    def with_output(as_json: bool, as_csv: bool, html: Path | None = None, **others: Any) -> Any:
+        if as_json and as_csv:
+            raise click.UsageError("Choose one of --json and --csv.")
+        return command(output=Output("json" if as_json else "csv" if as_csv else "table", html), **others)
+
+    return with_output
+
+
+def output_options(command: Callback) -> Callback:
+    """Gives the command an `output`."""
+    page = click.Path(path_type=Path, dir_okay=False, writable=True, readable=False)
+    help = "Also write a self-contained page of pictures."
+    return click.option("--html", type=page, callback=_check_page, help=help)(format_options(command))
+
+
+def _check_page(context: click.Context, option: click.Parameter, path: Path | None) -> Path | None:
+    if path is None:
+        return None
+    # With its value forgotten, --html would take the query for the page.
+    if promises_picture(path.name) or (path.is_file() and _holds_picture(path)):
+        raise click.BadParameter(f"{path} is a picture; name a page, such as results.html.")
+    if not path.exists() and not (path.parent.is_dir() and os.access(path.parent, os.W_OK)):
+        raise click.BadParameter(f"{path.parent} is not a folder that can be written to.")
+    return path
+
+
+def _holds_picture(path: Path) -> bool:
+    from knnrs.images.formats import HEADER_BYTES, identify
+
+    with path.open("rb") as file:
+        return identify(file.read(HEADER_BYTES)) is not None

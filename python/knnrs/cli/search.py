@@ -1,0 +1,47 @@
+"""knnrs search"""
+
+from pathlib import Path
+
+import click
+
+from knnrs.cli.options import FILE, FOLDER, Opener, Output, collection_options, output_options
+from knnrs.collection.rankers import RANKERS, ranker_named
+from knnrs.collection.results import Matches
+from knnrs.images.decode import check_readable
+
+
+@click.command("search")
+@click.argument("folder", type=FOLDER)
+@click.argument("queries", metavar="QUERY...", type=FILE, nargs=-1, required=True)
+@click.option("-k", type=click.IntRange(min=1), default=10, show_default=True, help="Matches for each query.")
+@click.option(
+    "--by", type=click.Choice(list(RANKERS)), default="content", help="What to compare (see above)."
+)
+@output_options
+@collection_options
+def command(folder: Path, queries: tuple[Path, ...], k: int, by: str, output: Output, opener: Opener) -> None:
+    """Find the pictures in FOLDER that are closest to each QUERY picture.
+
+    \b
+    --by content   the same object or place (the default)
+    --by color     pictures that look alike
+    --by layout    the same composition under other light
+    --by meaning   the same kind of thing (needs the "deep" extra)
+
+    Scores are in 0..1, and higher is closer.
+    """
+    for query in queries:
+        check_readable(query)  # Now, and not after an hour of indexing.
+    results = opener.open(folder, [by, *ranker_named(by).kinds]).search_many(queries, k, by=by)
+    table = ["query", "rank", "score", "path"][len(queries) == 1 :]
+    output.show(results.records(), Matches.FIELDS, table, empty=f"No pictures of {folder} are indexed.")
+    if output.html:
+        from knnrs.report.thumbnails import thumbnails
+
+        shown = [
+            *(Path(str(found.query)) for found in results),
+            *(path for found in results for path, _ in found),
+        ]
+        output.page(
+            "search.html", folder=folder.resolve(), by=by, results=results, thumbnails=thumbnails(shown)
+        )

@@ -1,0 +1,1 @@
+"""Folders of pictures: their stores, and the searches over them."""

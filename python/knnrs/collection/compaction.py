@@ -1,0 +1,79 @@
+"""Reclaims the space of features that no file has any more, and merges small segments."""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass
+
+from knnrs.collection.kinds import name_in_key
+from knnrs.collection.segments import SEGMENT_BYTES, Segment, key_of, write_segment
+from knnrs.collection.store import Store, write_errors
+
+# A segment with less waste than this is rewritten only as far as the allowance of one update goes.
+_WASTE_TOLERATED = 0.2
+_REWRITE_ALLOWANCE = 2 * SEGMENT_BYTES
+_SMALL_SEGMENTS_TOLERATED = 3
+
+
+@dataclass(eq=False)
+class _Usage:
+    segment: Segment
+    size: int
+    live: dict[bytes, int]
+
+    @property
+    def waste(self) -> float:
+        return 1 - len(self.live) / len(self.segment)
+
+    @property
+    def live_bytes(self) -> float:
+        return self.size * (1 - self.waste)
+
+
+def compact(store: Store, digests: Collection[bytes | None], current_keys: Collection[str]) -> None:
+    """Keeps the features of these digests, except those that `current_keys` replace with other settings."""
+    by_key: defaultdict[str, list[Segment]] = defaultdict(list)
+    for segment in store.open_segments():
+        by_key[key_of(segment.path.name)].append(segment)
+    current_names = {name_in_key(key) for key in current_keys}
+    for key, segments in by_key.items():
+        outdated = key not in current_keys and name_in_key(key) in current_names
+        for group in _groups_to_rewrite(_usages(segments, () if outdated else digests)):
+            _rewrite(store, key, group)
+    by_key.clear()
+    store.sweep()
+
+
+def _usages(segments: list[Segment], digests: Collection[bytes | None]) -> list[_Usage]:
+    usages, unplaced = [], set(digests)
+    for segment in segments:
+        live = {digest: slot for slot, digest in enumerate(segment.digest_list()) if digest in unplaced}
+        unplaced.difference_update(live)
+        usages.append(_Usage(segment, segment.path.stat().st_size, live))
+    return usages
+
+
+def _groups_to_rewrite(usages: list[_Usage]) -> Iterator[list[_Usage]]:
+    chosen, allowance = [], float(_REWRITE_ALLOWANCE)
+    for usage in sorted(usages, key=lambda usage: -usage.waste):
+        if usage.waste > _WASTE_TOLERATED or (usage.waste > 0 and usage.live_bytes <= allowance):
+            chosen.append(usage)
+            allowance -= usage.live_bytes
+    small = [usage for usage in usages if usage.size < SEGMENT_BYTES / 4 and usage not in chosen]
+    if len(small) > _SMALL_SEGMENTS_TOLERATED:
+        chosen += small
+    group: list[_Usage] = []
+    for usage in chosen:
+        if group and sum(member.live_bytes for member in [*group, usage]) > SEGMENT_BYTES:
+            yield group
+            group = []
+        group.append(usage)
+    if group:
+        yield group
+
+
+def _rewrite(store: Store, key: str, group: list[_Usage]) -> None:
+    features = {digest: usage.segment.arrays(slot) for usage in group for digest, slot in usage.live.items()}
+    with write_errors(store.directory):
+        merged = [write_segment(store.segments, key, features)] if features else []
+    with store.changing() as catalogue:
+        catalogue.swap_segments(add=merged, drop=[usage.segment.path.name for usage in group])

@@ -1,0 +1,158 @@
+"""Lists the files of a folder, without opening any."""
+
+import fnmatch
+import hashlib
+import os
+import re
+import stat
+from array import array
+from collections import deque
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from functools import cached_property
+from itertools import chain
+from pathlib import Path
+from typing import TypeAlias
+
+from knnrs.errors import FolderUnavailableError
+from knnrs.images.suffixes import PICTURE_SUFFIXES, UNREAD_SUFFIXES
+
+STORE_SUFFIX = ".knnrs"
+# Waste baskets and thumbnail caches whose names, unlike most, do not begin with a dot.
+_SYSTEM_FOLDERS = {
+    "$RECYCLE.BIN",
+    "#recycle",
+    "@eaDir",
+    "__MACOSX",
+    "System Volume Information",
+    "lost+found",
+}
+
+Stamp: TypeAlias = tuple[int, float, float]
+"""Size, mtime and ctime. The ctime gives away edits that restore the mtime."""
+
+
+@dataclass(frozen=True)
+class Exclusions:
+    """The names to leave out of one folder."""
+
+    patterns: tuple[str, ...] = ()
+
+    @classmethod
+    def of(cls, root: Path, globs: Iterable[str]) -> "Exclusions":
+        """Globs match a file or folder at any depth, or at the top if they begin with a slash."""
+        return cls(tuple(sorted({pattern for glob in globs for pattern in _patterns(root, glob)})))
+
+    @cached_property
+    def _regex(self) -> re.Pattern[str]:
+        either = [fnmatch.translate(pattern + below) for pattern in self.patterns for below in ("", "/*")]
+        return re.compile("|".join(either), re.IGNORECASE)
+
+    def __bool__(self) -> bool:
+        return bool(self.patterns)
+
+    def __contains__(self, name: str) -> bool:
+        return bool(self.patterns) and self._regex.match("/" + name) is not None
+
+
+@dataclass
+class Listing:
+    """What one folder holds. Names are relative to it, with forward slashes."""
+
+    stamps: dict[str, Stamp] = field(default_factory=dict)
+    inodes: dict[str, int] = field(default_factory=dict)
+    problems: dict[str, str] = field(default_factory=dict)
+    any_excluded: bool = False
+
+    def fingerprint(self, *context: object) -> str:
+        """A text that changes whenever the listing or the context does."""
+        digest = hashlib.sha256(ascii((context, self.problems)).encode())
+        digest.update(os.fsencode("\0".join(self.stamps)))
+        digest.update(array("d", list(chain.from_iterable(self.stamps.values()))))
+        return digest.hexdigest()
+
+
+def suffix_of(name: str) -> str:
+    return name[name.rfind(".") :].lower()
+
+
+def promises_picture(name: str) -> bool:
+    """Whether the owner of a file of this name would want to hear that it was not read."""
+    return suffix_of(name) in PICTURE_SUFFIXES or suffix_of(name) in UNREAD_SUFFIXES
+
+
+def require_folder(root: Path, advice: str = "") -> None:
+    if not root.exists():
+        raise FolderUnavailableError(f"{root}: no such folder{advice}")
+    if not root.is_dir():
+        raise FolderUnavailableError(f"{root}: not a folder")
+
+
+def find_pictures(folder: str | os.PathLike[str], exclude: Iterable[str] = ()) -> list[Path]:
+    """The absolute paths, sorted, of the files in and below a folder that are named like pictures."""
+    root = Path(folder).resolve()
+    require_folder(root)
+    listing = list_folder(root, Exclusions.of(root, exclude))
+    return [root / name for name in sorted(listing.stamps) if promises_picture(name)]
+
+
+def list_folder(root: Path, exclusions: Exclusions) -> Listing:
+    """Lists all but hidden files, following links to folders that it would not reach otherwise."""
+    listing = Listing()
+    # A link to the root's own parents is a loop, not a wish to index everything beside the root.
+    visited = {os.fspath(parent) for parent in root.parents}
+    waiting = deque([""])
+    while waiting:
+        prefix = waiting.popleft()
+        real_path = os.path.realpath(root / prefix)
+        if real_path in visited:
+            continue
+        visited.add(real_path)
+        try:
+            _list_one(real_path, prefix, exclusions, listing, waiting)
+        except OSError as error:
+            if not prefix:
+                raise
+            listing.problems[prefix] = describe(error)
+    return listing
+
+
+def describe(error: OSError) -> str:
+    """The cause of a failure, without the file's name."""
+    return (error.strerror or str(error)).lower()
+
+
+def _list_one(path: str, prefix: str, exclusions: Exclusions, listing: Listing, waiting: deque[str]) -> None:
+    stamps, inodes, filtering = listing.stamps, listing.inodes, bool(exclusions)
+    with os.scandir(path) as entries:
+        for entry in entries:
+            name = entry.name
+            if name[0] == ".":
+                continue
+            name = prefix + name
+            if filtering and name in exclusions:
+                listing.any_excluded = True
+                continue
+            try:
+                status = entry.stat()
+            except OSError as error:
+                if promises_picture(name) or entry.is_symlink():
+                    listing.problems[name] = describe(error)
+                continue
+            if stat.S_ISREG(status.st_mode):
+                stamps[name] = (status.st_size, status.st_mtime, status.st_ctime)
+                inodes[name] = status.st_ino
+            elif entry.is_dir() and entry.name not in _SYSTEM_FOLDERS and not name.endswith(STORE_SUFFIX):
+                # Links wait until the end, so that a folder is known by its real name if it has one here.
+                (waiting.append if entry.is_symlink() else waiting.appendleft)(name + "/")
+
+
+def _patterns(root: Path, glob: str) -> list[str]:
+    text = glob.replace(os.sep, "/").removeprefix("./").removeprefix("**/").removesuffix("/**").rstrip("/")
+    if not text:
+        return []
+    patterns = [text if text.startswith("/") else "*/" + text.removeprefix("*/")]
+    # A shell completes names from the working folder, not from the root.
+    if "/" in text and (typed := Path(text).resolve()) != root and typed.is_relative_to(root):
+        patterns.append("/" + typed.relative_to(root).as_posix())
+    return patterns

@@ -1,0 +1,1 @@
+"""Tables, JSON, CSV and pages of pictures: presentation only."""
