@@ -29,3 +29,12 @@ def private_cache(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("KNNRS_CACHE", str(tmp_path_factory.mktemp("cache")))
         yield
+
+
+@pytest.fixture
+def library(tmp_path, monkeypatch):
+    """An empty folder with a store of its own, whose features cost next to nothing."""
+    import toy_features
+    from toy_library import Library
+
+    return Library(tmp_path.resolve(), toy_features.install(monkeypatch))

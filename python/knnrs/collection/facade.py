@@ -11,7 +11,7 @@ from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeAlias, TypeVar
 
-from knnrs.collection.kinds import KINDS, kind_named
+from knnrs.collection.kinds import KINDS, kinds_to_compute
 from knnrs.collection.query import reusable
 from knnrs.collection.rankers import RANKERS, Ranker, ranker_named
 from knnrs.collection.results import Changes, Match, Matches, Results, Skipped
@@ -125,7 +125,7 @@ class Collection:
 
         def work() -> None:
             self._forget()
-            kinds = [kind_named(name) for name in sorted(self._kinds)]
+            kinds = kinds_to_compute(self._kinds)
             changes.extend(update_store(*source, kinds, executor) for source in self._sources)
             self._snapshot(self._kinds, executor)
             for ranker in self._rankers:
@@ -226,7 +226,7 @@ class Collection:
             self._forget()
             # At first, look again: another process may have computed them, or merged their segments.
             for source in incomplete if attempt else ():
-                complete_store(*source, [kind_named(name) for name in sorted(names)], executor)
+                complete_store(*source, kinds_to_compute(names), executor)
         raise StoreError(f"{incomplete[0].store.root} keeps changing while it is being read")
 
     def _repairing(self, work: Callable[[], T], other: Collection | None = None) -> T:
@@ -246,7 +246,7 @@ class Collection:
             if not store.exists():
                 continue
             if repair_store(store):
-                update_store(store, exclusions, [kind_named(name) for name in sorted(self._kinds)], None)
+                update_store(store, exclusions, kinds_to_compute(self._kinds), None)
             else:
                 store.drop_indexes()  # The damage can only be there.
 

@@ -3,7 +3,7 @@
 import hashlib
 import json
 import pkgutil
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, TypeAlias
@@ -21,6 +21,8 @@ KINDS = {
     "quadtree": "knnrs.collection.appearance:QUADTREE",
     "dino": "knnrs.collection.meaning:DINO",
 }
+# Kinds so cheap beside another that they come along with it, to spare a later command its own decode.
+COMPANIONS: dict[str, tuple[str, ...]] = {}
 
 # Stored like a kind for every picture: one row of its bytes, width, height and frames.
 FACTS_KEY = "facts-1"
@@ -57,6 +59,11 @@ def kind_named(name: str) -> FeatureKind:
         raise ValueError(f"features are among {', '.join(KINDS)}, not {name!r}")
     kind: FeatureKind = pkgutil.resolve_name(KINDS[name])
     return kind
+
+
+def kinds_to_compute(names: Collection[str]) -> list[FeatureKind]:
+    companions = [companion for name in names for companion in COMPANIONS.get(name, ())]
+    return [kind_named(name) for name in sorted({*names, *companions})]
 
 
 def name_in_key(key: str) -> str:

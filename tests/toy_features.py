@@ -1,0 +1,54 @@
+"""A kind of feature and a ranker that cost next to nothing, for tests of the store itself."""
+
+import cv2
+import numpy as np
+
+from knnrs.collection import kinds, rankers, reading
+from knnrs.collection.kinds import FeatureKind
+from knnrs.collection.rankers import Ranker, best_items
+from knnrs.vectors import load_arrays, save_arrays
+
+
+def describe(pixels):
+    """A fixed-size array, and one whose length depends on the picture."""
+    small = cv2.resize(pixels, (8, 8), interpolation=cv2.INTER_AREA)
+    return {"small": small.reshape(1, -1), "bright": pixels[pixels[:, :, 1] > 150]}
+
+
+def toy_kind(name="toy", version=1):
+    return FeatureKind(
+        name, {"version": version}, 3000, lambda batch: [describe(one.pixels) for one in batch]
+    )
+
+
+def table(snapshot):
+    def build(directory, previous):
+        save_arrays(directory / "table", "toy", {"rows": snapshot.features("toy").stacked("small")})
+
+    return snapshot.derived("toy", ["toy"], build, lambda directory: load_arrays(directory / "table", "toy"))
+
+
+def rank(snapshot, queries, k):
+    rows = table(snapshot)["rows"].astype(float)
+    return [
+        best_items(1 - np.abs(rows - query.features("toy")["small"]).mean(1) / 255, k) for query in queries
+    ]
+
+
+TOY, OTHER = toy_kind(), toy_kind("other")
+RANKER = Ranker(("toy",), rank, refresh=table)
+
+
+def install(monkeypatch):
+    """Registers the toys, and returns a list that gets the name of every file that an update decodes."""
+    monkeypatch.setitem(kinds.KINDS, "toy", "toy_features:TOY")
+    monkeypatch.setitem(kinds.KINDS, "other", "toy_features:OTHER")
+    monkeypatch.setitem(rankers.RANKERS, "toys", "toy_features:RANKER")
+    decoded, decode_file = [], reading.decode_file
+
+    def counting(file, size, name):
+        decoded.append(name)
+        return decode_file(file, size, name)
+
+    monkeypatch.setattr(reading, "decode_file", counting)
+    return decoded
