@@ -3,7 +3,6 @@
 import io
 import math
 import os
-import struct
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
@@ -15,7 +14,7 @@ from numpy.typing import NDArray
 from PIL import ExifTags, Image
 
 from knnrs.errors import UnreadableImageError
-from knnrs.images.formats import count_frames, open_image
+from knnrs.images.formats import DAMAGE, count_frames, open_image
 from knnrs.images.srgb import scale_to_bytes, to_plain_mode, to_srgb
 
 # Part of the key of stored features: raise it when the same file would give other pixels.
@@ -35,8 +34,6 @@ _UPRIGHT = {
     7: Image.Transpose.TRANSVERSE,
     8: Image.Transpose.ROTATE_90,
 }
-# Pillow's readers report damage in all these ways.
-_DAMAGE = (OSError, SyntaxError, ValueError, EOFError, RuntimeError, LookupError, TypeError, struct.error)
 
 
 @dataclass(frozen=True, eq=False)
@@ -131,7 +128,7 @@ def _explaining_damage(name: str) -> Iterator[None]:
         yield
     except UnreadableImageError as error:
         raise UnreadableImageError(error.reason, name) from None
-    except (*_DAMAGE, Image.DecompressionBombError) as error:
+    except (*DAMAGE, Image.DecompressionBombError) as error:
         if isinstance(error, OSError) and error.errno:
             raise
         cause = " ".join(str(error).split()) or type(error).__name__
@@ -172,7 +169,7 @@ def _from_image(
 def _orientation(image: Image.Image) -> int:
     try:
         return int(image.getexif().get(ExifTags.Base.Orientation, 1))
-    except _DAMAGE:
+    except DAMAGE:
         return 1
 
 

@@ -2,17 +2,29 @@
 
 import importlib
 import importlib.util
-from collections.abc import Callable
+import struct
 from pathlib import PurePath
 from typing import IO
 
-from PIL import Image
+from PIL import ExifTags, Image
 
 from knnrs.errors import MissingExtraError, UnreadableImageError
 from knnrs.images.suffixes import RAW_SUFFIXES
 
 PIXEL_LIMIT = 300_000_000
 HEADER_BYTES = 32
+# Pillow's readers report damage in all these ways.
+DAMAGE = (
+    OSError,
+    SyntaxError,
+    ValueError,
+    EOFError,
+    RuntimeError,
+    LookupError,
+    TypeError,
+    OverflowError,
+    struct.error,
+)
 
 # Pillow knows more formats, some of which (EPS) run other programs.
 _PLUGINS = {
@@ -27,7 +39,6 @@ _PLUGINS = {
     "PPM": "Ppm",
 }
 _HEIF_BRANDS = {b"heic", b"heix", b"heim", b"heis", b"hevc", b"hevx", b"hevm", b"hevs", b"mif1", b"msf1"}
-_DNG_VERSION_TAG = 50706
 _RAW_REASON = "camera RAW is not read: export it as JPEG or TIFF"
 
 
@@ -68,37 +79,45 @@ def check_header(header: bytes, name: str) -> str:
 
 
 def open_image(file: IO[bytes], name: str) -> Image.Image:
-    """Parses the header of a seekable file, and decodes nothing yet."""
+    """Opens a seekable file, having checked its size from the header."""
     format = check_header(file.read(HEADER_BYTES), name)
     file.seek(0)
-    # Image.open would apply Pillow's process-wide size limit, which is below a 200 MP photo.
-    image = _opener(format)(file)
-    if image.width * image.height > PIXEL_LIMIT:
-        raise UnreadableImageError(
-            f"{image.width} x {image.height} is above the limit of {PIXEL_LIMIT // 10**6} megapixels"
-        )
-    if tags := getattr(image, "tag_v2", None):
-        if _DNG_VERSION_TAG in tags:
+    if format == "TIFF":
+        from knnrs.images.tiff import open_tiff, read_tags
+
+        tags = read_tags(file)
+        if ExifTags.Base.DNGVersion in tags:
             raise UnreadableImageError(_RAW_REASON)
-        # The TIFF reader applies that limit again, unless the memory is already there.
-        image.im = Image.new(image.mode, (tags[256], tags[257]), None).im
+        _check_size(tags[ExifTags.Base.ImageWidth], tags[ExifTags.Base.ImageLength])
+        return open_tiff(file, tags)
+    if format == "HEIF":
+        from pillow_heif import HeifImageFile
+
+        image: Image.Image = HeifImageFile(file)
+    else:
+        # Image.open would apply Pillow's process-wide size limit, which is below a 200 MP photo.
+        image = Image.OPEN[format][0](file, "")
+    _check_size(*image.size)
     return image
 
 
 def count_frames(image: Image.Image) -> int:
-    """Frames or pages, without the previews and depth maps that cameras append to a JPEG."""
-    if image.format == "MPO":
-        kinds = [entry["Attribute"]["MPType"] for entry in image.mpinfo[0xB002][1:]]  # type: ignore[attr-defined]
-        return 1 + sum(not kind.startswith("Large Thumbnail") for kind in kinds)
+    """Frames or pages. The image may be left at another frame."""
     try:
-        return int(getattr(image, "n_frames", 1))
-    except (OSError, EOFError, SyntaxError, ValueError, TypeError, IndexError):
-        return 2  # Something follows the first frame, though it is damaged.
+        if image.format != "MPO":
+            return int(getattr(image, "n_frames", 1))
+        # Cameras append previews, depth maps and gain maps to a JPEG, which are smaller or grey.
+        shapes = []
+        for frame in reversed(range(getattr(image, "n_frames", 1))):
+            image.seek(frame)
+            shapes.append((image.size, image.mode))
+        return shapes.count(shapes[-1])
+    except DAMAGE:
+        return 1 if image.format == "MPO" else 2  # Editors often drop a JPEG's extras but not their index.
 
 
-def _opener(format: str) -> Callable[[IO[bytes]], Image.Image]:
-    if format != "HEIF":
-        return lambda file: Image.OPEN[format][0](file, "")
-    from pillow_heif import HeifImageFile
-
-    return HeifImageFile  # type: ignore[no-any-return]
+def _check_size(width: int, height: int) -> None:
+    if int(width) * int(height) > PIXEL_LIMIT:
+        raise UnreadableImageError(
+            f"{width} x {height} is above the limit of {PIXEL_LIMIT // 10**6} megapixels"
+        )

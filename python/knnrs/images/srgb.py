@@ -11,22 +11,27 @@ from PIL import Image
 if TYPE_CHECKING:
     from PIL.ImageCms import ImageCmsTransform
 
+_ROWS_AT_ONCE = 64
+
 
 def scale_to_bytes(samples: NDArray[Any]) -> NDArray[np.uint8]:
     """Maps the range that the samples were evidently recorded in to 0..255."""
     if samples.dtype == np.uint8:
         return samples
-    values = samples.astype(np.float32)
-    values[~np.isfinite(values)] = 0
-    low, high = min(float(values.min()), 0.0), float(values.max())
+    if samples.dtype.kind == "f":
+        samples = np.where(np.isfinite(samples), samples, 0)
+    low, high = min(float(samples.min()), 0.0), float(samples.max())
     if samples.dtype.kind in "iu":
         # Sensors of 12 bits are usually saved in 16, where they would look black.
         white = next((top for top in (255, 4095, 65535) if high <= top), high)
     else:
         white = 255 if 16 < high <= 255 else max(high, 1.0)
-    values -= low
-    values *= 255 / ((high if low < 0 else white) - low or 1)
-    return np.rint(values, out=values).astype(np.uint8)
+    gain = 255 / ((high if low < 0 else white) - low or 1)
+    result = np.empty(samples.shape, np.uint8)
+    for top in range(0, len(samples), _ROWS_AT_ONCE):
+        rows = slice(top, top + _ROWS_AT_ONCE)
+        result[rows] = np.rint((samples[rows] - low) * gain)
+    return result
 
 
 def to_plain_mode(image: Image.Image) -> Image.Image:
