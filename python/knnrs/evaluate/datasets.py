@@ -6,8 +6,7 @@ from collections import Counter
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from PIL import Image
-
+from knnrs.collection.scan import find_pictures
 from knnrs.evaluate.label_csv import labels_by_path
 
 _HOLIDAYS_NAME = re.compile(r"(1\d{3})(\d{2})")
@@ -93,11 +92,9 @@ def read_label_csv(file: str | os.PathLike[str]) -> LabelledPictures:
 
 def picture_paths(folder: str | os.PathLike[str]) -> list[Path]:
     """The pictures under a folder, sorted. A folder with none is an error."""
-    root = Path(folder).resolve(strict=True)
-    suffixes = Image.registered_extensions()
-    paths = sorted(p for p in root.rglob("[!.]*") if p.suffix.lower() in suffixes)
+    paths = find_pictures(folder)
     if not paths:
-        raise ValueError(f"{root} holds no pictures")
+        raise ValueError(f"{folder} holds no pictures")
     return paths
 
 

@@ -5,6 +5,7 @@ import os
 import threading
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import cache
 from itertools import islice
@@ -64,6 +65,14 @@ class Dino:
         """The area at which pictures are decoded."""
         return 3 * self.side**2
 
+    @property
+    def fingerprint(self) -> str:
+        """Tells models apart, for caches: the name, or a folder and the sizes and times of its weights."""
+        if not Path(self.model).is_dir():
+            return self.model
+        files = [file.stat() for file in sorted(Path(self.model).glob("*.safetensors"))]
+        return f"{self.model} {[(file.st_size, file.st_mtime_ns) for file in files]}"
+
     def __call__(self, image: ImageSource) -> Features:
         return next(self.many([image]))
 
@@ -115,7 +124,8 @@ def _load(model: str) -> Any:
     try:
         try:
             # Once the model is on this machine, the hub is not asked again.
-            network = transformers.AutoModel.from_pretrained(model, local_files_only=True, **options)
+            with _no_progress_bars(transformers.logging):
+                network = transformers.AutoModel.from_pretrained(model, local_files_only=True, **options)
         except OSError:
             network = transformers.AutoModel.from_pretrained(model, **options)
     except (OSError, ValueError) as error:
@@ -123,6 +133,17 @@ def _load(model: str) -> Any:
     if not network.config.model_type.startswith("dinov2") or network.config.patch_size != _PATCH:
         raise ValueError(f"{model} is no DINOv2 model with patches of {_PATCH} pixels")
     return network.eval()
+
+
+@contextmanager
+def _no_progress_bars(logging: Any) -> Iterator[None]:
+    shown = logging.is_progress_bar_enabled()
+    logging.disable_progress_bar()
+    try:
+        yield
+    finally:
+        if shown:
+            logging.enable_progress_bar()
 
 
 def _run(network: Any, pictures: list[NDArray[np.uint8]]) -> NDArray[np.float32]:
