@@ -19,6 +19,10 @@ from .images.decode import read_image as read_image
 from .images.dino import Dino as Dino
 from .images.features import Features as Features
 from .images.sift import Sift as Sift
+from .quadtree.draw import draw_quadtree_splits as draw_quadtree_splits
+from .quadtree.index import QuadtreeIndex as QuadtreeIndex
+from .quadtree.index import quadtree_similarity as quadtree_similarity
+from .quadtree.settings import QuadtreeSettings as QuadtreeSettings
 from .vectors.runtime import get_num_threads as get_num_threads
 from .vectors.runtime import set_num_threads as set_num_threads
 from .vectors.runtime import simd_level as simd_level

@@ -4,6 +4,7 @@ use pyo3::prelude::*;
 
 mod array_file;
 mod call;
+mod primitives;
 mod runtime;
 mod vote;
 
@@ -11,6 +12,7 @@ mod vote;
 fn _core(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add("__version__", env!("CARGO_PKG_VERSION"))?;
     array_file::register(module)?;
+    primitives::register(module)?;
     runtime::register(module)?;
     vote::register(module)?;
     Ok(())

@@ -1,0 +1,1 @@
+"""Layout similarity by adaptive quadtree codes of mean L*, C* and hue."""

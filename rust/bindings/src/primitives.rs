@@ -1,0 +1,68 @@
+//! Hot inner steps of methods that are written in Python. Arrays may have any layout.
+
+use std::borrow::Cow;
+
+use knnrs_core::boxes::{self, Grids, Integrals};
+use knnrs_core::{grouped, require};
+use numpy::ndarray::{ArrayView, Dimension};
+use numpy::{IntoPyArray, PyArray1, PyArray3, PyArrayMethods};
+use numpy::{PyReadonlyArray1, PyReadonlyArray2, PyReadonlyArray3};
+use pyo3::prelude::*;
+
+use crate::call::detached;
+
+/// Means (planes, m, n) of boxes (m, 4) on n grids, whose lines are the columns of `xs` and `ys`.
+#[pyfunction]
+fn box_means<'py>(
+    py: Python<'py>,
+    integrals: PyReadonlyArray3<'py, f64>,
+    xs: PyReadonlyArray2<'py, i32>,
+    ys: PyReadonlyArray2<'py, i32>,
+    boxes: PyReadonlyArray2<'py, i32>,
+) -> PyResult<Bound<'py, PyArray3<f32>>> {
+    let (sums, xs, ys, boxes) = (integrals.as_array(), xs.as_array(), ys.as_array(), boxes.as_array());
+    let ((planes, rows, columns), count) = (sums.dim(), xs.ncols());
+    let means = detached(py, || {
+        require!(ys.ncols() == count, "xs and ys must have one column for each grid");
+        require!(boxes.ncols() == 4, "a box is the numbers of four lines");
+        let integrals = Integrals { sums: &row_major(sums), rows, columns };
+        let grids = Grids { xs: &row_major(xs), ys: &row_major(ys), count };
+        boxes::box_means(integrals, grids, row_major(boxes).as_chunks().0)
+    })?;
+    means.into_pyarray(py).reshape([planes, boxes.nrows(), count])
+}
+
+/// For queries (n, d), the nearest of their group's rows (groups, m, d), numbered as if those were flat.
+#[pyfunction]
+fn nearest_in_groups<'py>(
+    py: Python<'py>,
+    rows: PyReadonlyArray3<'py, i8>,
+    queries: PyReadonlyArray2<'py, i8>,
+    groups: PyReadonlyArray1<'py, i64>,
+) -> PyResult<Bound<'py, PyArray1<i64>>> {
+    let (rows, queries, groups) = (rows.as_array(), queries.as_array(), groups.as_array());
+    let (_, group_size, width) = rows.dim();
+    let nearest = detached(py, || {
+        require!(queries.ncols() == width, "queries must be as wide as the rows");
+        grouped::nearest_in_groups(
+            &row_major(rows),
+            width,
+            group_size,
+            &row_major(queries),
+            &row_major(groups),
+        )
+    })?;
+    Ok(nearest.into_pyarray(py))
+}
+
+fn row_major<T: Copy, D: Dimension>(array: ArrayView<'_, T, D>) -> Cow<'_, [T]> {
+    match array.to_slice() {
+        Some(values) => Cow::Borrowed(values),
+        None => array.iter().copied().collect(),
+    }
+}
+
+pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
+    module.add_function(wrap_pyfunction!(box_means, module)?)?;
+    module.add_function(wrap_pyfunction!(nearest_in_groups, module)?)
+}
