@@ -1,7 +1,12 @@
 """Nothing is lost to an interruption, a full disk, damage or another process."""
 
 import errno
+import itertools
+import os
+import shutil
+import signal
 import sqlite3
+import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
@@ -9,10 +14,22 @@ from contextlib import closing
 import pytest
 
 import knnrs
+import pictures
 import toy_features
 from knnrs import Changes, NewerVersionError, StoreError
 from knnrs.collection import segments, writer
 from knnrs.collection.kinds import FeatureKind
+
+WRITING_CALLS = {
+    "executemany",
+    "executescript",
+    "save_arrays",
+    "mkdir",
+    "rename",
+    "replace",
+    "unlink",
+    "rmdir",
+}
 
 
 def toy_that_first(action):
@@ -152,3 +169,46 @@ def test_a_reader_outlives_the_rewriting_of_its_segments(library, has_searched):
     library.open()
     assert reader.search(paths[1], by="toys")[0].path == paths[1]
     assert len(library.decoded) == 6
+
+
+def killed_at(step, work):
+    """Runs `work` in a child that gets SIGKILL at this step, and says whether it got so far."""
+    if child := os.fork():
+        status = os.waitpid(child, 0)[1]
+        assert status in (0, signal.SIGKILL)
+        return status != 0
+    steps = itertools.count()
+
+    def count(frame, event, function):
+        if event == "c_call" and function.__name__ in WRITING_CALLS and next(steps) == step:
+            os.kill(os.getpid(), signal.SIGKILL)
+
+    try:
+        sys.setprofile(count)
+        work()
+        os._exit(0)
+    finally:
+        os._exit(1)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="forks")
+@pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
+@pytest.mark.parametrize("first_time", [True, False])
+def test_a_kill_between_any_two_writes_loses_nothing(library, one_thread, first_time):
+    paths, start = library.fill(3), library.folder.with_name("start")
+    library.open(store=start)
+    paths[0].unlink()
+    paths[1].rename(library.folder / "moved.jpg")
+    library.fill(1, start=3)
+    expected = library.answers(library.open())
+    for step in itertools.count():
+        shutil.rmtree(library.home)
+        if not first_time:
+            shutil.copytree(start, library.home)
+        if not killed_at(step, library.open):
+            break
+        library.decoded.clear()
+        library.open(update=False).search(pictures.scene(0, (64, 48)), by="toys")
+        assert library.answers(library.open()) == expected
+        assert first_time or len(library.decoded) <= 1
+    assert step > 10
