@@ -7,7 +7,8 @@ import re
 import stat
 from array import array
 from collections import deque
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import chain
@@ -124,7 +125,7 @@ def describe(error: OSError) -> str:
 
 def _list_one(path: str, prefix: str, exclusions: Exclusions, listing: Listing, waiting: deque[str]) -> None:
     stamps, inodes, filtering = listing.stamps, listing.inodes, bool(exclusions)
-    with os.scandir(path) as entries:
+    with _scan(path) as entries:
         for entry in entries:
             name = entry.name
             if name[0] == ".":
@@ -145,6 +146,18 @@ def _list_one(path: str, prefix: str, exclusions: Exclusions, listing: Listing, 
             elif entry.is_dir() and entry.name not in _SYSTEM_FOLDERS and not name.endswith(STORE_SUFFIX):
                 # Links wait until the end, so that a folder is known by its real name if it has one here.
                 (waiting.append if entry.is_symlink() else waiting.appendleft)(name + "/")
+
+
+@contextmanager
+def _scan(path: str) -> Iterator[Iterator[os.DirEntry[str]]]:
+    """`os.scandir`, through a descriptor where there are such, so that no stat walks the whole path again."""
+    with ExitStack() as stack:
+        if os.scandir not in os.supports_fd:
+            yield stack.enter_context(os.scandir(path))
+        else:
+            descriptor = os.open(path, os.O_RDONLY | os.O_DIRECTORY)
+            stack.callback(os.close, descriptor)
+            yield stack.enter_context(os.scandir(descriptor))
 
 
 def _patterns(root: Path, glob: str) -> list[str]:
