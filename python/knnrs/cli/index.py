@@ -18,7 +18,7 @@ from knnrs.collection.rankers import RANKERS, ranker_named
     show_default=True,
     help="The kind of search to prepare for. May be repeated.",
 )
-@click.option("--verify", is_flag=True, help="Check all stored features, and compute damaged ones again.")
+@click.option("--verify", is_flag=True, help="Check all stored features, and rebuild the indexes.")
 @format_options
 @collection_options
 def command(

@@ -96,6 +96,9 @@ class Catalogue:
         ]
         self._sql.executemany("REPLACE INTO files VALUES (?, ?, ?, ?, ?, ?, ?, ?)", rows)
 
+    def retry_all(self) -> None:
+        self._sql.execute("UPDATE files SET retry = 1 WHERE problem IS NOT NULL")
+
     def drop_entries(self, names: Iterable[str]) -> None:
         self._sql.executemany("DELETE FROM files WHERE name = ?", [(os.fsencode(name),) for name in names])
 
@@ -134,9 +137,10 @@ def transaction(path: Path, *, write: bool = False) -> Iterator[Catalogue]:
 
 @contextmanager
 def _connect(path: Path) -> Iterator[sqlite3.Connection]:
+    if not path.is_file():
+        raise StoreError(f"the store {path.parent} has no catalogue")
     try:
-        address = f"{path.as_uri()}?mode=rw"
-        with closing(sqlite3.connect(address, _BUSY_SECONDS, isolation_level=None, uri=True)) as connection:
+        with closing(sqlite3.connect(path, timeout=_BUSY_SECONDS, isolation_level=None)) as connection:
             yield connection
     except sqlite3.DatabaseError as error:
         code = getattr(error, "sqlite_errorcode", sqlite3.SQLITE_CORRUPT) & 0xFF

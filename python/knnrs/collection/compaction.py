@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
+from pathlib import Path
 
 from knnrs.collection.kinds import name_in_key
 from knnrs.collection.segments import SEGMENT_BYTES, Segment, key_of, write_segment
@@ -16,13 +17,12 @@ _SMALL_SEGMENTS_TOLERATED = 3
 
 @dataclass(eq=False)
 class _Usage:
-    segment: Segment
-    size: int
-    live: dict[bytes, int]
+    """How much of a segment is in use. It keeps no mapping, so deleting the file frees the space."""
 
-    @property
-    def waste(self) -> float:
-        return 1 - len(self.live) / len(self.segment)
+    path: Path
+    size: int
+    waste: float
+    live: dict[bytes, int]
 
     @property
     def live_bytes(self) -> float:
@@ -31,24 +31,28 @@ class _Usage:
 
 def compact(store: Store, digests: Collection[bytes | None], current_keys: Collection[str]) -> None:
     """Keeps the features of these digests, except those that `current_keys` replace with other settings."""
-    by_key: defaultdict[str, list[Segment]] = defaultdict(list)
-    for segment in store.open_segments():
-        by_key[key_of(segment.path.name)].append(segment)
-    current_names = {name_in_key(key) for key in current_keys}
-    for key, segments in by_key.items():
-        outdated = key not in current_keys and name_in_key(key) in current_names
-        for group in _groups_to_rewrite(_usages(segments, () if outdated else digests)):
+    for key, usages in _usages(store, digests, current_keys).items():
+        for group in _groups_to_rewrite(usages):
             _rewrite(store, key, group)
-    by_key.clear()
-    store.sweep()
+            store.sweep()
 
 
-def _usages(segments: list[Segment], digests: Collection[bytes | None]) -> list[_Usage]:
-    usages, unplaced = [], set(digests)
-    for segment in segments:
-        live = {digest: slot for slot, digest in enumerate(segment.digest_list()) if digest in unplaced}
-        unplaced.difference_update(live)
-        usages.append(_Usage(segment, segment.path.stat().st_size, live))
+def _usages(
+    store: Store, digests: Collection[bytes | None], current_keys: Collection[str]
+) -> dict[str, list[_Usage]]:
+    current_names = {name_in_key(key) for key in current_keys}
+    usages: defaultdict[str, list[_Usage]] = defaultdict(list)
+    unplaced: dict[str, set[bytes | None]] = {}
+    for segment in store.open_segments():
+        key = key_of(segment.path.name)
+        if key not in unplaced:
+            outdated = key not in current_keys and name_in_key(key) in current_names
+            unplaced[key] = set() if outdated else set(digests)
+        live = {digest: slot for slot, digest in enumerate(segment.digest_list()) if digest in unplaced[key]}
+        unplaced[key].difference_update(live)
+        usages[key].append(
+            _Usage(segment.path, segment.path.stat().st_size, 1 - len(live) / len(segment), live)
+        )
     return usages
 
 
@@ -72,8 +76,11 @@ def _groups_to_rewrite(usages: list[_Usage]) -> Iterator[list[_Usage]]:
 
 
 def _rewrite(store: Store, key: str, group: list[_Usage]) -> None:
-    features = {digest: usage.segment.arrays(slot) for usage in group for digest, slot in usage.live.items()}
+    features = {}
+    for usage in group:
+        segment = Segment(usage.path)
+        features.update({digest: segment.arrays(slot) for digest, slot in usage.live.items()})
     with write_errors(store.directory):
         merged = [write_segment(store.segments, key, features)] if features else []
     with store.changing() as catalogue:
-        catalogue.swap_segments(add=merged, drop=[usage.segment.path.name for usage in group])
+        catalogue.swap_segments(add=merged, drop=[usage.path.name for usage in group])

@@ -119,7 +119,7 @@ class Collection:
         """Indexes what has changed in the folders, and counts it.
 
         Pictures are read on all cores, or by the workers of `executor`, which must see the same paths.
-        With `verify`, all stored features are checked now and not on first use.
+        With `verify`, all stored features are checked now, and the indexes are rebuilt.
         """
         changes: list[Changes] = []
 

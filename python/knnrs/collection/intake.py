@@ -5,8 +5,9 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import Executor
 from contextlib import closing
 from functools import partial
+from itertools import chain
 
-from knnrs.collection.catalogue import Entry
+from knnrs.collection.catalogue import QUIET, Entry
 from knnrs.collection.kinds import FACTS_KEY, FeatureKind
 from knnrs.collection.reading import Reading, extract_files, hash_files
 from knnrs.collection.scan import promises_picture
@@ -27,20 +28,26 @@ class Intake:
         self._writer, self._kinds, self._executor = writer, kinds, executor
 
     def add(self, files: Mapping[str, Entry]) -> None:
-        """Reads files that are new or changed. Of their entries, the stamp and inode are known."""
+        """Reads files that are new, changed, or to be tried again."""
+        hashed = {name for name, entry in files.items() if entry.digest and entry.problem == QUIET}
         # A file of a size all its own is nobody's copy, so it need not be read once more just to hash it.
         sizes = Counter(entry.stamp[0] for entry in files.values())
         sizes.update(self._writer.stored_sizes)
         alone = {
-            name for name, entry in files.items() if sizes[entry.stamp[0]] == 1 and promises_picture(name)
+            name
+            for name in files.keys() - hashed
+            if sizes[files[name].stamp[0]] == 1 and promises_picture(name)
         }
-        doubtful = sorted(files.keys() - alone)
+        checked = chain(
+            ((name, Reading(files[name].digest)) for name in hashed),
+            self._read("Checking files", hash_files, sorted(files.keys() - hashed - alone), _HASH_BATCH),
+        )
         unknown: defaultdict[bytes, dict[str, Entry]] = defaultdict(dict)
-        for name, reading in self._read("Checking files", hash_files, doubtful, _HASH_BATCH):
-            if reading.digest is None or not self._lacks(reading.digest):
-                self._record(name, files[name], reading)
-            else:
+        for name, reading in checked:
+            if reading.digest is not None and self._lacks(reading.digest):
                 unknown[reading.digest][name] = files[name]._replace(digest=reading.digest)
+                reading = Reading(reading.digest, problem=QUIET, retry=True)  # For a run that has to resume.
+            self._record(name, files[name], reading)
         self._extract([*({name: files[name]} for name in alone), *unknown.values()])
 
     def complete(self, wanted: Callable[[str], bool]) -> None:

@@ -2,7 +2,7 @@
 
 import hashlib
 import os
-from collections.abc import Iterable
+from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
@@ -10,7 +10,7 @@ import numpy as np
 from knnrs.collection.kinds import Arrays, kind_named
 from knnrs.collection.reading import digest_of
 from knnrs.collection.snapshot import Snapshot
-from knnrs.images.decode import ImageSource, Picture, decode, decoded_pixels
+from knnrs.images.decode import SHARED_PIXELS, ImageSource, Picture, decode, decoded_pixels
 
 
 def reusable(source: ImageSource) -> ImageSource:
@@ -32,10 +32,7 @@ class Query:
         self._features: dict[str, Arrays] = {}
 
     def picture(self, max_pixels: int | None = None) -> Picture:
-        size = decoded_pixels(max_pixels)
-        if size not in self._decoded:
-            self._decoded[size] = decode(self.source, size)
-        return self._decoded[size].shrunk(max_pixels)
+        return self._decode(decoded_pixels(max_pixels)).shrunk(max_pixels)
 
     def features(self, kind: str) -> Arrays:
         """The arrays that the store has, or would have, of this picture."""
@@ -47,13 +44,18 @@ class Query:
                 (self._features[kind],) = extractor.extract([self.picture(extractor.max_pixels)])
         return self._features[kind]
 
-    def prepared(self, kinds: Iterable[str]) -> "Query":
-        """Does the slow part now, for the sake of doing it in a thread."""
-        if self.item is None:
-            self.picture(1)
+    def prepared(self, kinds: Sequence[str]) -> "Query":
+        """Gets these features, or with none the pixels, for the sake of doing so in a thread."""
+        if not kinds:
+            self._decode(SHARED_PIXELS)
         for kind in kinds:
             self.features(kind)
         return self
+
+    def _decode(self, enough_pixels: int | None) -> Picture:
+        if enough_pixels not in self._decoded:
+            self._decoded[enough_pixels] = decode(self.source, enough_pixels)
+        return self._decoded[enough_pixels]
 
 
 def _item_of(source: ImageSource, snapshot: Snapshot) -> int | None:

@@ -14,7 +14,7 @@ from knnrs.collection.catalogue import QUIET
 from knnrs.collection.kinds import FACTS_KEY, Arrays, FeatureKind, kind_named, name_in_key
 from knnrs.collection.scan import describe, promises_picture
 from knnrs.errors import KnnrsError, UnreadableImageError
-from knnrs.images.decode import Picture, decode_file, decoded_pixels
+from knnrs.images.decode import SHARED_PIXELS, Picture, decode_file, decoded_pixels
 from knnrs.images.formats import HEADER_BYTES, check_header, identify, reads_heif
 
 
@@ -59,7 +59,7 @@ def _decode(
 ) -> Reading:
     before = os.fstat(file.fileno())
     decoded = {}
-    for size in {decoded_pixels(kind.max_pixels) for kind in kinds} or {decoded_pixels(1)}:
+    for size in {decoded_pixels(kind.max_pixels) for kind in kinds} or {SHARED_PIXELS}:
         file.seek(0)
         decoded[size] = picture = decode_file(file, size, file.name)
     file.seek(0)

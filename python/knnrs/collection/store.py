@@ -72,8 +72,8 @@ class Store:
     def writing(self) -> Iterator[bool]:
         """Makes the caller the one writer, creating the store if need be. Gives whether it had to wait."""
         with write_errors(self.directory):
-            self.directory.mkdir(0o700, parents=True, exist_ok=True)
-            self.segments.mkdir(0o700, exist_ok=True)
+            for directory in (self.directory.parent, self.directory, self.segments):
+                directory.mkdir(0o700, parents=True, exist_ok=True)
         with locked(self.directory / "writer.lock", f"another process is updating {self.root}") as waited:
             if not self.exists():
                 self.reset_catalogue()

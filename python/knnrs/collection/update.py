@@ -37,18 +37,19 @@ def update_store(
         if waited:
             listing = _list(store, exclusions)
         with store.changing() as catalogue:
-            same_decoder = catalogue.setting("decoder") == decoder_abilities()
+            if catalogue.setting("decoder") != decoder_abilities():
+                catalogue.retry_all()
             is_new = not catalogue.segments()
-            catalogue.set(listing="", root=str(store.root))
+            catalogue.set(listing="", root=str(store.root), decoder=decoder_abilities())
         if is_new:
             borrow_features(store, listing)
         with Writer(store) as writer:
             before = dict(writer.entries)
-            unread = _reconcile(writer, listing, exclusions, same_decoder)
+            unread = _reconcile(writer, listing, exclusions)
             Intake(writer, kinds, executor).add(unread)
         _tidy(writer, kinds)
         with store.changing() as catalogue:
-            catalogue.set(listing=_fingerprint(store, exclusions, listing), decoder=decoder_abilities())
+            catalogue.set(listing=_fingerprint(store, exclusions, listing))
     return _count_changes(before, writer.entries)
 
 
@@ -108,9 +109,7 @@ def _is_current(store: Store, exclusions: Exclusions, listing: Listing) -> bool:
         )
 
 
-def _reconcile(
-    writer: Writer, listing: Listing, exclusions: Exclusions, same_decoder: bool
-) -> dict[str, Entry]:
+def _reconcile(writer: Writer, listing: Listing, exclusions: Exclusions) -> dict[str, Entry]:
     """Records what the listing alone shows, and returns the files that have to be read."""
     entries = writer.entries
     absent = {
@@ -121,12 +120,12 @@ def _reconcile(
     unread = {}
     for name, stamp in listing.stamps.items():
         old, inode = entries.get(name), listing.inodes[name]
-        if old and old.stamp == stamp and not old.retry and (same_decoder or old.problem is None):
+        if old and old.stamp == stamp and not old.retry:
             continue
         if inode and (inode, stamp) in by_identity:
             writer.put_entry(name, by_identity[inode, stamp])
         else:
-            unread[name] = Entry(stamp, inode, old.digest if old and old.stamp == stamp else None)
+            unread[name] = old if old and old.stamp == stamp else Entry(stamp, inode)
     # What lies behind an unreadable folder or a broken link may come back, so its features are kept.
     out_of_reach = tuple(name.rstrip("/") + "/" for name in listing.problems)
     for name, entry in list(absent.items()):
