@@ -77,6 +77,14 @@ def test_the_source_of_an_edited_picture_comes_first(index, edit):
     assert [index.search(edit(scene), 1).indices[0] for scene in SCENES[:10]] == list(range(10))
 
 
+def test_blank_margins_around_the_query_are_passed_over(index):
+    framed = np.pad(SCENES[7], ((40, 40), (90, 10), (0, 0)), constant_values=255)
+    scores, indices = index.search(pictures.encode(framed), 40)
+    assert indices[0] == 7
+    assert scores[0] > 0.75 > index.similarities(framed)[7]
+    assert len(set(indices)) == 40
+
+
 def test_search_gives_descending_scores_for_as_many_as_there_are(index):
     scores, indices = index.search(SCENES[3], 100)
     assert (indices[0], scores[0]) == (3, 1)

@@ -19,8 +19,8 @@ Ranking: TypeAlias = tuple[NDArray[Any], NDArray[Any]]
 
 RANKERS = {
     "content": "knnrs.collection.content:RANKER",
-    "color": "knnrs.collection.appearance:BY_COLOR",
-    "layout": "knnrs.collection.appearance:BY_LAYOUT",
+    "color": "knnrs.collection.appearance_search:BY_COLOR",
+    "layout": "knnrs.collection.appearance_search:BY_LAYOUT",
     "meaning": "knnrs.collection.meaning:RANKER",
 }
 

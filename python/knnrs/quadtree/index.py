@@ -16,7 +16,7 @@ from knnrs.quadtree.means import lab_integral
 from knnrs.quadtree.ranking import best_layouts
 from knnrs.quadtree.settings import QuadtreeSettings
 from knnrs.quadtree.signature import FORMAT_VERSION, signature_of, signature_size
-from knnrs.quadtree.similarity import similarities
+from knnrs.quadtree.similarity import even_similarities, similarities
 from knnrs.vectors.arguments import FilePath, whole_number
 from knnrs.vectors.array_file import load_arrays, save_arrays
 
@@ -85,17 +85,18 @@ class QuadtreeIndex:
 
     def similarities(self, query: ImageSource, *, adaptive: bool = True) -> NDArray[np.float32]:
         """The `quadtree_similarity` of the query to every picture, shaped (len(self),)."""
-        return similarities(
-            lab_integral(query, self.settings), self.signatures, self.settings, adaptive=adaptive
-        )
+        integral = lab_integral(query, self.settings)
+        if adaptive:
+            return similarities(integral, self.signatures, self.settings)
+        return even_similarities(signature_of(integral, self.settings)[None], self.signatures, self.settings)
 
     def search(self, query: ImageSource, k: int = 10) -> LayoutMatches:
         """The k most similar pictures, ranked as by `Collection.search(by="layout")`.
 
-        A score is the mean of the similarity in both directions, which ranks better than either.
+        A score is the mean of the similarity in both directions, which ranks better than either. A query
+        with blank margins is also tried without them.
         """
-        integral = lab_integral(query, self.settings)
-        indices, scores = best_layouts(integral, self.signatures, self.settings, whole_number(k, "k"))
+        indices, scores = best_layouts(query, self.signatures, self.settings, whole_number(k, "k"))
         return LayoutMatches(scores, indices)
 
     def save(self, path: FilePath) -> None:

@@ -14,11 +14,15 @@ Integral = NDArray[np.float64]
 """The integral images of L*, a* and b*, shaped (3, height + 1, width + 1)."""
 
 
-def lab_integral(image: ImageSource, settings: QuadtreeSettings) -> Integral:
-    """For the picture stretched to a square in which a smallest region is 8 or more pixels wide."""
+def thumbnail(image: ImageSource, settings: QuadtreeSettings) -> NDArray[np.uint8]:
+    """The picture stretched to a square in which a smallest region is 8 or more pixels wide."""
     side = max(THUMBNAIL_SIDE, 8 * 2**settings.depth)
-    lab = to_lab(square_thumbnail(read_image(image, max_pixels=SHARED_PIXELS), side))
-    return integrate(np.moveaxis(lab, -1, 0))
+    return square_thumbnail(read_image(image, max_pixels=max(SHARED_PIXELS, side**2)), side)
+
+
+def lab_integral(image: ImageSource, settings: QuadtreeSettings) -> Integral:
+    """The integral of the picture's thumbnail."""
+    return integrate(np.moveaxis(to_lab(thumbnail(image, settings)), -1, 0))
 
 
 def integrate(planes: NDArray[np.float32], enlarge: int = 1) -> Integral:

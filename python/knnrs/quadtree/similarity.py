@@ -5,7 +5,7 @@ query is split wherever its differences come closest to those of the registered 
 a shift or a zoom. The similarity is the weighted share of equal codes.
 """
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 
 import cv2
@@ -35,31 +35,51 @@ class Level:
     def agreement(self) -> NDArray[np.float64]:
         """The share of equal codes, for each picture."""
         codes = np.sign(self.changes)
-        count, width = self.registered.shape
-        counts = np.empty(count)
-        batch = _CODES_AT_ONCE // width
-        for start in range(0, count, batch):
-            some = slice(start, start + batch)
-            equal = codes.take(self.chosen[some], axis=0).reshape(-1, width) == np.sign(self.registered[some])
-            counts[some] = cv2.reduce(equal.view(np.uint8), 1, cv2.REDUCE_SUM, dtype=cv2.CV_32S).ravel()
-        return counts / width
+        shares = np.empty(len(self.chosen))
+        batch = _CODES_AT_ONCE // self.registered.shape[1]
+        for start in range(0, len(shares), batch):
+            registered = self.registered[start : start + batch]
+            chosen = codes.take(self.chosen[start : start + batch], axis=0).reshape(registered.shape)
+            shares[start : start + batch] = _share_equal(chosen, np.sign(registered))
+        return shares
 
 
-def similarities(
-    query: Integral, signatures: Signatures, settings: QuadtreeSettings, *, adaptive: bool = True
-) -> NDArray[np.float32]:
+def similarities(query: Integral, signatures: Signatures, settings: QuadtreeSettings) -> NDArray[np.float32]:
     """The similarity, in 0..1, of the query to each registered picture."""
-    scores = np.empty(len(signatures), np.float32)
-    batch = _SIGNATURE_BYTES_AT_ONCE // signatures.shape[1]
-    for start in range(0, len(signatures), batch):
-        levels = descend(query, signatures[start : start + batch], settings, adaptive=adaptive)
-        scores[start : start + batch] = weighted_agreement(levels, settings)
-    return scores
+    return in_batches(
+        lambda some: weighted_agreement(descend(query, some, settings), settings),
+        signatures,
+        _SIGNATURE_BYTES_AT_ONCE // signatures.shape[1],
+    )
+
+
+def even_similarities(
+    query: Signatures, signatures: Signatures, settings: QuadtreeSettings
+) -> NDArray[np.float32]:
+    """`similarities` with the query split evenly too, for which its signature is enough."""
+    own = np.sign(query)
+
+    def compare(some: Signatures) -> NDArray[np.float32]:
+        codes = np.sign(some)
+        levels = range(settings.depth)
+        return _weighted(
+            [_share_equal(changes_below(own, i), changes_below(codes, i)) for i in levels], settings
+        )
+
+    return in_batches(compare, signatures, _CODES_AT_ONCE // signatures.shape[1])
 
 
 def weighted_agreement(levels: Iterable[Level], settings: QuadtreeSettings) -> NDArray[np.float32]:
-    shares = np.array([level.agreement() for level in levels]).T
-    return np.asarray((shares * settings.weights).sum(axis=1) / sum(settings.weights), np.float32)
+    return _weighted([level.agreement() for level in levels], settings)
+
+
+def in_batches(
+    score: Callable[[Signatures], NDArray[np.float32]], signatures: Signatures, size: int
+) -> NDArray[np.float32]:
+    scores = np.empty(len(signatures), np.float32)
+    for start in range(0, len(signatures), size):
+        scores[start : start + size] = score(signatures[start : start + size])
+    return scores
 
 
 def descend(
@@ -86,6 +106,16 @@ def descend(
             splits, split_of = _distinct(chosen, len(changes))
             regions = candidates.quarters(splits)
             region_of = np.arange(regions.shape[1]).reshape(-1, 4).take(split_of, axis=0).ravel()
+
+
+def _share_equal(codes: NDArray[np.int8], others: NDArray[np.int8]) -> NDArray[np.float64]:
+    counts = cv2.reduce((codes == others).view(np.uint8), 1, cv2.REDUCE_SUM, dtype=cv2.CV_32S)
+    return np.asarray(counts[:, 0] / others.shape[1])
+
+
+def _weighted(shares: list[NDArray[np.float64]], settings: QuadtreeSettings) -> NDArray[np.float32]:
+    total = sum(weight * share for weight, share in zip(settings.weights, shares, strict=True))
+    return np.asarray(total / sum(settings.weights), np.float32)
 
 
 def _distinct(numbers: NDArray[np.int64], limit: int) -> tuple[NDArray[np.int64], NDArray[np.int32]]:
