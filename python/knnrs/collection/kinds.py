@@ -17,12 +17,13 @@ Arrays: TypeAlias = dict[str, NDArray[Any]]
 # Imported on first use, so that nobody waits for an extractor that they do not need.
 KINDS = {
     "sift": "knnrs.collection.content_kind:SIFT",
+    "glimpse": "knnrs.collection.glimpse_kind:GLIMPSE",
     "color": "knnrs.collection.appearance:COLOR",
     "quadtree": "knnrs.collection.appearance:QUADTREE",
     "dino": "knnrs.collection.meaning:DINO",
 }
 # Kinds so cheap beside another that they come along with it, to spare a later command its own decode.
-COMPANIONS: dict[str, tuple[str, ...]] = {}
+COMPANIONS: dict[str, tuple[str, ...]] = {"sift": ("glimpse",)}
 
 # Stored like a kind for every picture: one row of its bytes, width, height and frames.
 FACTS_KEY = "facts-1"

@@ -1,0 +1,38 @@
+"""A picture in 256 bytes, to find the resized copies of pictures that have too few keypoints."""
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+SIDE = 16
+ALIKE = 150.0
+"""The `standardised` glimpses of a picture and of its resized copy are nearer than this."""
+
+_SPREAD = 40
+# Added to the contrast, so that the noise of a blank picture is not stretched into a pattern.
+_FAINTEST = 6
+
+
+def glimpse(pixels: NDArray[np.uint8]) -> NDArray[np.uint8]:
+    """The grey levels of RGB pixels on a 16 x 16 grid, as one row."""
+    grey = cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY)
+    return np.asarray(cv2.resize(grey, (SIDE, SIDE), interpolation=cv2.INTER_AREA), np.uint8).ravel()
+
+
+def standardised(glimpses: NDArray[np.uint8]) -> NDArray[np.uint8]:
+    """Glimpses at one brightness and contrast, for comparing by Euclidean distance."""
+    cells = glimpses.astype(np.float32)
+    mean, contrast = cells.mean(axis=-1, keepdims=True), cells.std(axis=-1, keepdims=True) + _FAINTEST
+    # Where there is no pattern, the brightness is all there is to go by.
+    level = 128 + (mean - 128) * _FAINTEST / contrast
+    return np.asarray(np.clip(level + (cells - mean) * (_SPREAD / contrast), 0, 255).round(), np.uint8)
+
+
+def look_alike(a: NDArray[np.uint8], b: NDArray[np.uint8]) -> bool:
+    return cv2.norm(*standardised(np.stack([a, b]))) < ALIKE
+
+
+def resemblance(a: NDArray[np.uint8], b: NDArray[np.uint8]) -> float:
+    """The correlation of two glimpses' middles, which leaves out frames and most captions."""
+    first, second = (row.reshape(SIDE, SIDE)[2:-2, 2:-2] for row in (a, b))
+    return float(cv2.matchTemplate(first, second, cv2.TM_CCOEFF_NORMED)[0, 0])
