@@ -16,6 +16,7 @@ from .errors import StoreError as StoreError
 from .errors import TruncatedFileError as TruncatedFileError
 from .errors import UnreadableImageError as UnreadableImageError
 from .images.decode import read_image as read_image
+from .images.dense_sift import DenseSift as DenseSift
 from .images.dino import Dino as Dino
 from .images.features import Features as Features
 from .images.sift import Sift as Sift
