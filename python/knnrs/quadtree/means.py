@@ -41,11 +41,12 @@ def quantise(
     """Lab means (3, m, n) as steps of L*, C* and h, shaped (m, 3, n); and which of them have a hue."""
     light, a, b = means
     chroma, hue = cv2.cartToPolar(a, b, angleInDegrees=True)
-    steps = np.empty((len(light), 3, light.shape[1]), np.uint8)
-    for channel, plane in enumerate((light, chroma, hue)):
-        steps[:, channel] = plane / settings.steps[channel]
-    # Only the purest blue, in steps of 1, would not fit a signed byte.
-    return steps.clip(0, 127).view(np.int8), chroma >= settings.min_chroma
+    light_step, chroma_step, hue_step = settings.steps
+    steps = np.empty((len(light), 3, light.shape[1]), np.int8)
+    steps[:, 0] = light / light_step
+    steps[:, 1] = np.minimum(chroma / chroma_step, 127)  # Only the purest blue, in steps of 1, exceeds it.
+    steps[:, 2] = hue / hue_step
+    return steps, chroma >= settings.min_chroma
 
 
 def dequantise(steps: NDArray[np.integer], settings: QuadtreeSettings) -> NDArray[np.float32]:
