@@ -1,0 +1,73 @@
+# Every target does its own set-up, given Python 3.11 or later and Rust.
+
+PYTHON ?= python3
+VENV ?= .venv
+BIN := $(VENV)/$(if $(filter Windows_NT,$(OS)),Scripts,bin)
+export VIRTUAL_ENV := $(abspath $(VENV))
+
+PIP := $(BIN)/python -m pip install --quiet
+RUST_SOURCES := Cargo.toml Cargo.lock $(shell find rust/core rust/bindings -name '*.rs' -o -name Cargo.toml)
+
+.PHONY: help install demo test lint test-rust test-python test-deep test-wheel bench clean
+.NOTPARALLEL:
+
+help: ## List the targets
+	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "make %-12s %s\n", $$1, $$2 }' Makefile
+
+install: $(VENV)/built ## Build knnrs into .venv, with the Python sources editable
+
+demo: $(VENV)/group-demo $(VENV)/built ## Run the commands on sample pictures, and write demo/index.html
+	$(BIN)/python examples/demo.py demo
+
+test: lint test-rust test-python ## Run the linters, the type checks and the Rust and Python tests
+
+lint: $(VENV)/testable
+	$(BIN)/python -m ruff check
+	$(BIN)/python -m ruff format --check
+	cargo fmt --all --check
+	cargo clippy --locked --workspace --all-targets -- -D warnings
+	$(BIN)/python -m mypy
+	$(BIN)/python -m mypy.stubtest --mypy-config-file pyproject.toml knnrs._core
+
+test-rust:
+	cargo test --locked --profile quick -p knnrs-core
+
+test-python: $(VENV)/testable
+	$(BIN)/python -m pytest -m "not deep"
+
+test-deep: $(VENV)/testable ## Test with torch and the real DINOv2 model (a download of several GB)
+	$(BIN)/maturin develop --release --locked --extras deep
+	$(BIN)/python -m pytest -m deep
+
+test-wheel: $(VENV)/group-demo ## Install from the sdist and from git into clean environments, and use both
+	rm -rf dist
+	$(BIN)/maturin sdist --out dist
+	CARGO_TARGET_DIR="$(WHEEL_TARGET)" $(BIN)/python -m pip wheel --no-deps --wheel-dir dist dist/*.tar.gz
+	CARGO_TARGET_DIR="$(WHEEL_TARGET)" $(BIN)/python tests/check_install.py dist/*-abi3-*.whl \
+		"git+file://$(CURDIR)@$$(git rev-parse HEAD)"
+test-wheel: WHEEL_TARGET = $(CURDIR)/target/wheel
+
+bench: $(VENV)/group-bench $(VENV)/built ## Run benchmarks beside their peers: CASES="name ...", or list them
+	$(BIN)/python -m benchmarks $(CASES)
+
+clean: ## Delete what the targets made
+	rm -rf $(VENV) target dist demo python/knnrs/_core.*.so python/knnrs/_core*.pyd
+
+$(VENV)/ready:
+	$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "knnrs needs Python 3.11 or later: set PYTHON")'
+	$(PYTHON) -m venv $(VENV)
+	$(PIP) "pip>=25.1" "maturin>=1.14,<2"
+	@touch $@
+
+$(VENV)/built: $(VENV)/ready pyproject.toml $(RUST_SOURCES)
+	$(BIN)/maturin develop --release --locked
+	@touch $@
+
+$(VENV)/testable: $(VENV)/group-test $(VENV)/built
+	$(BIN)/maturin develop --release --locked --extras dask,heif,plot
+	@touch $@
+
+.PRECIOUS: $(VENV)/group-%
+$(VENV)/group-%: $(VENV)/ready pyproject.toml
+	$(PIP) --group $*
+	@touch $@
