@@ -13,6 +13,8 @@ Distances = NDArray[np.floating[Any]]
 Ids = NDArray[np.int64]
 FilePath = str | PathLike[str]
 
+METRICS = ("euclidean", "sqeuclidean", "cosine", "manhattan", "inner_product", "hamming", "spherical_hamming")
+
 _NATIVE = frozenset(map(np.dtype, (np.uint8, np.float32, np.float64)))
 _LARGEST_EXACT_INTEGER = 2**53
 _LARGEST_ID = np.iinfo(np.int64).max
@@ -45,9 +47,9 @@ def _lossless_dtype(array: NDArray[Any], name: str) -> np.dtype[Any]:
     kind, size = array.dtype.kind, array.dtype.itemsize
     if kind not in "biuf" or size > 8:
         raise TypeError(f"{name} must hold real numbers of at most 64 bits, not {array.dtype}")
-    if kind in "iu" and size == 8 and array.size:
-        if max(int(array.max()), -int(array.min())) > _LARGEST_EXACT_INTEGER:
-            raise ValueError(f"{name} has integers beyond 2**53, which float64 cannot hold exactly")
+    long_integers = kind in "iu" and size == 8 and array.size
+    if long_integers and max(int(array.max()), -int(array.min())) > _LARGEST_EXACT_INTEGER:
+        raise ValueError(f"{name} has integers beyond 2**53, which float64 cannot hold exactly")
     return np.promote_types(array.dtype, np.uint8 if kind in "bu" and size == 1 else np.float32)
 
 
@@ -75,5 +77,22 @@ def whole_number(value: SupportsIndex, name: str, *, at_least: int = 1, at_most:
     return number
 
 
+def one_of(value: str, name: str, choices: tuple[str, ...]) -> str:
+    if value not in choices:
+        raise ValueError(f"there is no {name} {value!r}; choose from {', '.join(choices)}")
+    return value
+
+
+def optional_number(value: SupportsIndex | None, name: str) -> int | None:
+    return None if value is None else whole_number(value, name)
+
+
 def as_seed(seed: SupportsIndex) -> int:
     return whole_number(seed, "seed", at_least=0, at_most=2**64 - 1)
+
+
+def as_bits(bits: SupportsIndex) -> int:
+    count = whole_number(bits, "bits", at_least=8, at_most=4096)
+    if count % 8:
+        raise ValueError(f"bits must be a multiple of 8, not {count}")
+    return count

@@ -73,13 +73,19 @@ impl<T: Pod> Buffer<T> {
         Ok(bytemuck::cast_slice_mut(&mut bytes[..self.len * size_of::<T>()]))
     }
 
-    /// Lengthens the buffer with zeros, in amortised constant time an element, and returns all of it.
-    pub fn grow_to(&mut self, len: usize) -> Result<&mut [T]> {
-        if len > self.bytes().len() / size_of::<T>() {
-            let mut larger = Self::zeroed(len.max(self.len + self.len / 2))?;
+    /// Makes sure that `additional` elements fit, in amortised constant time each.
+    pub fn reserve(&mut self, additional: usize) -> Result<()> {
+        if self.len + additional > self.bytes().len() / size_of::<T>() {
+            let mut larger = Self::zeroed(self.len + additional.max(self.len / 2))?;
             larger.edit()?[..self.len].copy_from_slice(self);
             self.storage = larger.storage;
         }
+        Ok(())
+    }
+
+    /// Lengthens the buffer with zeros to at least `len`, and returns all of it.
+    pub fn grow_to(&mut self, len: usize) -> Result<&mut [T]> {
+        self.reserve(len.saturating_sub(self.len))?;
         self.len = self.len.max(len);
         self.edit()
     }

@@ -5,12 +5,26 @@ compile_error!("knnrs maps little-endian files straight into memory");
 
 pub mod boxes;
 pub mod buffer;
+pub mod cell_lists;
 pub mod error;
 pub mod file;
 pub mod grouped;
+pub mod index;
+pub mod kmeans;
+mod metric;
+pub mod pairwise;
 pub mod parallel;
+mod random;
+mod rows;
+mod scan;
+pub mod search;
+pub mod sets;
+pub mod simd;
+pub mod spheres;
 #[cfg(test)]
 mod testing;
 pub mod vote;
 
 pub use error::{Error, Result};
+pub use metric::Metric;
+pub use rows::{Dtype, Element, Held, Matrix, Rows};

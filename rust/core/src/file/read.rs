@@ -93,6 +93,10 @@ impl Reader {
         self.unverified_array(name)
     }
 
+    pub fn optional_array<T: Stored>(&self, name: &str) -> Result<Option<Buffer<T>>> {
+        self.has(name).then(|| self.array(name)).transpose()
+    }
+
     /// The named array, for a caller that passes each part to [`Self::bytes`] before relying on it.
     pub fn unverified_array<T: Stored>(&self, name: &str) -> Result<Buffer<T>> {
         let entry = self.entry(name)?;
@@ -100,8 +104,12 @@ impl Reader {
             entry.dtype == T::DTYPE && entry.bytes.is_multiple_of(size_of::<T>()),
             "an array has the wrong type",
         )?;
+        Ok(self.view(entry))
+    }
+
+    pub(crate) fn view<T: Stored>(&self, entry: &Entry) -> Buffer<T> {
         let start = self.data_start + entry.offset;
-        Ok(Buffer::shared(self.bytes.clone(), start..start + entry.bytes))
+        Buffer::shared(self.bytes.clone(), start..start + entry.bytes)
     }
 
     /// A verified range of the named array's bytes.
@@ -127,7 +135,7 @@ impl Reader {
         Ok(&data[start..end])
     }
 
-    fn entry(&self, name: &str) -> Result<&Entry> {
+    pub(crate) fn entry(&self, name: &str) -> Result<&Entry> {
         let entry = self.entries().iter().find(|entry| entry.name == name);
         entry.ok_or_else(|| Error::Corrupt(format!("it has no array {name:?}")))
     }

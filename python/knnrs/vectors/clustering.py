@@ -1,0 +1,16 @@
+"""k-means."""
+
+from numpy.typing import ArrayLike
+
+from knnrs import _core
+from knnrs.vectors.arguments import Rows, as_rows, as_seed, whole_number
+
+
+def kmeans(X: ArrayLike, n_clusters: int, *, rounds: int = 8, seed: int = 0) -> Rows:
+    """Centres for the rows of `X`, of their own type: `n_clusters` of them, or one for each row if that is fewer.
+
+    It is made for quantising: centres start at random rows, training sees at most 256 rows a centre, and
+    above 4,096 centres it works in two levels. `knn(centres, queries=X, k=1)` gives each row's cluster.
+    """
+    count, rounds = whole_number(n_clusters, "n_clusters"), whole_number(rounds, "rounds")
+    return _core.kmeans(as_rows(X, "X"), count, rounds, as_seed(seed))

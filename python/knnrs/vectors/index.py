@@ -1,0 +1,128 @@
+"""What every index can do."""
+
+import json
+from typing import Any
+
+from numpy.typing import ArrayLike
+
+from knnrs import _core
+from knnrs.vectors.arguments import (
+    METRICS,
+    FilePath,
+    Ids,
+    as_codes_or_rows,
+    as_ids,
+    as_seed,
+    one_of,
+    optional_number,
+    whole_number,
+)
+from knnrs.vectors.results import Neighbors, RadiusNeighbors
+
+
+class Index:
+    """The base of `ExactIndex`, `IvfIndex`, `SashIndex` and `HashedIndex`.
+
+    An index keeps its own copy of the rows. Each row has an id: its row number, which `remove` never
+    changes, or the integer given in `ids`. Any number of threads may search, add and remove at once.
+    """
+
+    def __init__(
+        self,
+        X: ArrayLike,
+        ids: ArrayLike | None,
+        metric: str,
+        recall: float | None,
+        seed: int,
+        **kind: object,
+    ) -> None:
+        if recall is not None and not 0 < recall <= 1:
+            raise ValueError(f"recall must be above 0 and at most 1, not {recall}")
+        recipe = {
+            "metric": one_of(metric, "metric", METRICS),
+            "recall": None if recall is None else float(recall),
+            "seed": as_seed(seed),
+        }
+        rows, labels = as_codes_or_rows(X, "X", metric), None if ids is None else as_ids(ids, "ids")
+        self._adopt(_core.Index(json.dumps(recipe | kind), rows, labels))
+
+    def _adopt(self, core: _core.Index) -> None:
+        self._core = core
+        self._recipe: dict[str, Any] = json.loads(core.recipe())
+        self._row_metric: str = self._recipe["metric"]
+
+    def search(
+        self, queries: ArrayLike, k: int, *, effort: int | None = None, allow: ArrayLike | None = None
+    ) -> Neighbors:
+        """The `k` nearest rows of each query, ordered by distance and then by id.
+
+        There are fewer columns only if fewer than `k` rows can be returned. `effort` is the number of cells
+        probed or the width of the beam; by default it follows `recall` and grows with `k`. `allow` lists
+        the ids that may be returned, and may include ids that are not in the index.
+        """
+        rows = as_codes_or_rows(queries, "queries", self._row_metric, single=True)
+        allowed = None if allow is None else as_ids(allow, "allow")
+        return Neighbors(
+            *self._core.search(rows, whole_number(k, "k"), optional_number(effort, "effort"), allowed)
+        )
+
+    def search_radius(self, queries: ArrayLike, radius: float) -> RadiusNeighbors:
+        """The rows at most `radius` from each query, nearest first."""
+        rows = as_codes_or_rows(queries, "queries", self._row_metric, single=True)
+        return RadiusNeighbors(*self._core.search_radius(rows, radius))
+
+    def neighbors(self, k: int, *, effort: int | None = None) -> Neighbors:
+        """The `k` nearest other rows of each row, in the order of `ids`."""
+        return Neighbors(*self._core.neighbors(whole_number(k, "k"), optional_number(effort, "effort")))
+
+    def add(self, X: ArrayLike, ids: ArrayLike | None = None) -> Ids:
+        """Add rows and return their ids, which by default go on from the highest ever used.
+
+        If it raises, the index holds the rows that it held before.
+        """
+        rows = as_codes_or_rows(X, "X", self._row_metric, single=True)
+        return self._core.add(rows, None if ids is None else as_ids(ids, "ids"))
+
+    def remove(self, ids: ArrayLike) -> None:
+        """Remove rows. If an id is not in the index, raise `ValueError` and remove none."""
+        self._core.remove(as_ids(ids, "ids"))
+
+    def save(self, path: FilePath) -> None:
+        """Replace `path` atomically with a file for `load_index`, which only its owner can read."""
+        self._core.save(path)
+
+    @property
+    def ids(self) -> Ids:
+        """The ids of the rows, in the order in which they were added."""
+        return self._core.ids()
+
+    @property
+    def metric(self) -> str:
+        """The metric of the distances returned."""
+        return self._row_metric
+
+    @property
+    def width(self) -> int:
+        return self._core.width()
+
+    @property
+    def effort(self) -> int | None:
+        """The default effort for `k` up to 10, or None where a search scans every row."""
+        return self._core.effort()
+
+    @property
+    def measured_recall(self) -> float | None:
+        """The recall at 10 that the default effort gave on the index's own rows, if it was measured."""
+        return self._core.measured_recall()
+
+    def __len__(self) -> int:
+        return len(self._core)
+
+    def __repr__(self) -> str:
+        return f"<{type(self).__name__} of {len(self):,} rows of width {self.width}, {self.metric}>"
+
+    def __getstate__(self) -> bytes:
+        return self._core.to_bytes()
+
+    def __setstate__(self, state: bytes) -> None:
+        self._adopt(_core.Index.from_bytes(state))

@@ -1,0 +1,81 @@
+//! Rows in cells of the caller's making.
+
+use std::path::PathBuf;
+
+use knnrs_core::Dtype;
+use knnrs_core::cell_lists::{self, KIND};
+use knnrs_core::file::Reader;
+use numpy::PyReadonlyArray1;
+use pyo3::prelude::*;
+use pyo3::types::PyBytes;
+
+use crate::arrays::{self, AnyRows, Array};
+use crate::call::{detached, on_file};
+use crate::saving::to_bytes;
+
+#[pyclass(frozen, module = "knnrs._core")]
+struct CellLists(cell_lists::CellLists);
+
+#[pymethods]
+impl CellLists {
+    #[new]
+    fn new(py: Python<'_>, rows: AnyRows, offsets: PyReadonlyArray1<i64>, metric: &str) -> PyResult<Self> {
+        let (metric, rows, offsets) = (arrays::metric(metric)?, rows.rows(), offsets.as_slice()?);
+        detached(py, || cell_lists::CellLists::new(metric, rows, offsets)).map(Self)
+    }
+
+    fn search<'py>(
+        &self,
+        py: Python<'py>,
+        queries: AnyRows,
+        cells: PyReadonlyArray1<i64>,
+        probes: usize,
+        k: usize,
+        apart: bool,
+    ) -> PyResult<(Array<'py>, Array<'py>)> {
+        let (queries, cells, table) = (queries.rows(), cells.as_slice()?, self.0.cells().table);
+        let shape = (if apart { cells.len() } else { queries.len }, k);
+        let reported = (table.metric, table.dtype.max(Dtype::F32));
+        arrays::neighbors(py, shape, reported, |deliver| {
+            deliver(self.0.search(queries, cells, probes, k, apart)?)
+        })
+    }
+
+    fn rows<'py>(&self, py: Python<'py>) -> PyResult<Array<'py>> {
+        arrays::matrix(py, detached(py, || self.0.rows())?.rows())
+    }
+
+    fn offsets(&self) -> Vec<u32> {
+        self.0.cells().offsets.to_vec()
+    }
+
+    fn metric(&self) -> &'static str {
+        self.0.cells().table.metric.name()
+    }
+
+    fn __len__(&self) -> usize {
+        self.0.cells().table.len
+    }
+
+    fn save(&self, py: Python<'_>, path: PathBuf) -> PyResult<()> {
+        on_file(py, &path, || self.0.writer()?.save(&path))
+    }
+
+    #[staticmethod]
+    fn load(py: Python<'_>, path: PathBuf) -> PyResult<Self> {
+        on_file(py, &path, || cell_lists::CellLists::load(Reader::open(&path, KIND)?)).map(Self)
+    }
+
+    fn to_bytes<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyBytes>> {
+        to_bytes(py, &detached(py, || self.0.writer())?)
+    }
+
+    #[staticmethod]
+    fn from_bytes(py: Python<'_>, bytes: &[u8]) -> PyResult<Self> {
+        detached(py, || cell_lists::CellLists::load(Reader::from_bytes(bytes, KIND)?)).map(Self)
+    }
+}
+
+pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
+    module.add_class::<CellLists>()
+}

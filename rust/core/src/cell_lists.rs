@@ -1,0 +1,86 @@
+//! Rows in cells of the caller's making, searched in the cells that the caller names.
+
+use crate::buffer::Buffer;
+use crate::file::{Reader, Writer};
+use crate::search::{Cells, Hits, Scope, Store};
+use crate::{Matrix, Metric, Result, Rows, require};
+
+pub const KIND: &str = "cell lists";
+
+pub struct CellLists {
+    store: Store,
+    offsets: Buffer<u32>,
+    /// The file behind the tiles. A search reads little of it, so only that much is verified.
+    file: Option<Reader>,
+}
+
+impl CellLists {
+    pub fn new(metric: Metric, rows: Rows, offsets: &[i64]) -> Result<Self> {
+        let largest = rows.check(metric, "rows")?;
+        let spans = offsets.first() == Some(&0) && offsets.last() == Some(&(rows.len as i64));
+        require!(
+            spans && offsets.is_sorted(),
+            "offsets must rise from 0 to the number of rows, {}",
+            rows.len
+        );
+        let offsets: Vec<u32> = offsets.iter().map(|&offset| offset as u32).collect();
+        Ok(Self {
+            store: Store::packed(metric, rows, None, largest)?,
+            offsets: Buffer::copy_of(&offsets)?,
+            file: None,
+        })
+    }
+
+    pub fn cells(&self) -> Cells<'_> {
+        Cells { table: self.store.table(), offsets: &self.offsets }
+    }
+
+    /// The `k` nearest rows in each query's `probes` different cells: over all of them, or for each `apart`.
+    pub fn search(&self, queries: Rows, cells: &[i64], probes: usize, k: usize, apart: bool) -> Result<Hits> {
+        let (lists, count) = (self.cells(), self.offsets.len() - 1);
+        queries.require_width("queries", "the rows", (lists.table.len, lists.table.width))?;
+        queries.check(lists.table.metric, "queries")?;
+        require!(k > 0 && cells.len() == queries.len * probes, "probes must have one row for each query");
+        require!(
+            cells.iter().all(|&cell| (cell as usize) < count),
+            "probes must be cell numbers below {count}"
+        );
+        let cells: Vec<u32> = cells.iter().map(|&cell| cell as u32).collect();
+        if cells.len() > 4 * count {
+            self.verify(0..lists.table.len)?;
+        } else if self.file.is_some() {
+            cells.iter().try_for_each(|&cell| self.verify(lists.range(cell)))?;
+        }
+        if apart {
+            return lists.search_each(queries, &cells, probes, k);
+        }
+        let choose =
+            |task: std::ops::Range<usize>| Ok(cells[task.start * probes..task.end * probes].to_vec());
+        // Cells are not scanned in the order of their rows, unless a query has only one.
+        lists.search(queries, probes, &choose, k, Scope { first_wins: probes == 1, ..Scope::default() })
+    }
+
+    pub fn rows(&self) -> Result<Matrix> {
+        let table = self.store.table();
+        self.verify(0..table.len)?;
+        table.gather(&(0..table.len as u32).collect::<Vec<_>>())
+    }
+
+    pub fn writer(&self) -> Result<Writer<'_>> {
+        self.verify(0..self.store.table().len)?;
+        let mut file = Writer::new(KIND);
+        self.store.save(&mut file, "store");
+        file.array("offsets", &self.offsets);
+        Ok(file)
+    }
+
+    pub fn load(file: Reader) -> Result<Self> {
+        let (store, offsets) = (Store::load_unverified(&file, "store")?, file.array("offsets")?);
+        Cells::check(&offsets, store.table().len)?;
+        Ok(Self { store, offsets, file: Some(file) })
+    }
+
+    fn verify(&self, rows: std::ops::Range<usize>) -> Result<()> {
+        self.file.as_ref().map_or(Ok(()), |file| self.store.verify(file, "store.tiles", rows))
+    }
+}

@@ -1,0 +1,147 @@
+//! The inverted file: rows lie in the cells of their nearest k-means centres, and a query scans a few cells.
+
+use super::{Built, Contents, Queries, Structure};
+use crate::buffer::Buffer;
+use crate::error::intact;
+use crate::file::{Reader, Writer};
+use crate::kmeans::{KMeans, assign};
+use crate::search::{Cells, Goal, Hits, Scope, Store, Table, scan_range};
+use crate::{Matrix, Metric, Result, Rows};
+
+const ROUNDS: usize = 6;
+const TRAINING_ROWS_PER_CELL: usize = 48;
+const USUAL_PROBES: usize = 8;
+/// Added rows wait to be sorted into their cells until they are this small a share of all.
+const WAITING_SHARE: usize = 256;
+
+pub struct Ivf {
+    centres: Store,
+    offsets: Buffer<u32>,
+    /// The cells of the rows after the last cell. Any rows beyond these were removed when adding them failed.
+    waiting: Vec<u32>,
+}
+
+pub fn build(metric: Metric, rows: Rows, largest: f64, cells: Option<usize>, seed: u64) -> Result<Built> {
+    let (ivf, order) = Ivf::train(metric, rows, largest, cells, seed)?;
+    let store = Store::packed(metric, rows, Some(&order), largest)?;
+    Ok(Built { store, order: Some(order), structure: Some(Box::new(ivf)) })
+}
+
+impl Ivf {
+    /// Also returns the numbers of the rows, cell by cell.
+    pub fn train(
+        metric: Metric,
+        rows: Rows,
+        largest: f64,
+        cells: Option<usize>,
+        seed: u64,
+    ) -> Result<(Self, Vec<u32>)> {
+        let cells = cells.unwrap_or((2 * rows.len.isqrt()).min(rows.len.div_ceil(64)));
+        let kmeans = KMeans {
+            metric: metric.for_grouping(),
+            rounds: ROUNDS,
+            rows_per_centre: TRAINING_ROWS_PER_CELL,
+            seed,
+        };
+        let centres = kmeans.centres(rows, cells)?;
+        let (offsets, order) = Cells::sort(&assign(kmeans.metric, centres.rows(), rows)?, centres.rows().len);
+        let centres = Store::packed(metric, centres.rows(), None, largest)?;
+        Ok((Self { centres, offsets: Buffer::copy_of(&offsets)?, waiting: Vec::new() }, order))
+    }
+
+    pub fn load(file: &Reader, table: Table, metric: Metric, width: usize) -> Result<Self> {
+        let (centres, offsets) = (Store::load(file, "centres")?, file.array::<u32>("offsets")?);
+        let ivf = Self { centres, offsets, waiting: file.array("waiting")?.to_vec() };
+        Cells::check(&ivf.offsets, table.len)?;
+        let centres = ivf.centres.table();
+        let matched = centres.len > 0
+            && (centres.metric, centres.width, centres.len + 1) == (metric, width, ivf.offsets.len())
+            && ivf.covered() + ivf.waiting.len() <= table.len
+            && ivf.waiting.iter().all(|&cell| (cell as usize) < centres.len);
+        intact(matched, "its centres do not match its cells").map(|()| ivf)
+    }
+
+    /// The centre of the cell of each position.
+    pub fn centres_of(&self, positions: &[u32]) -> Result<Matrix> {
+        let cell_of = |&position: &u32| match (position as usize).checked_sub(self.covered()) {
+            Some(waiting) => self.waiting.get(waiting).copied().unwrap_or(0),
+            None => self.offsets.partition_point(|&offset| offset <= position) as u32 - 1,
+        };
+        self.centres.table().gather(&positions.iter().map(cell_of).collect::<Vec<_>>())
+    }
+
+    /// Sorts the waiting rows into their cells and drops the removed ones.
+    pub fn regroup(&mut self, contents: &mut Contents) -> Result<()> {
+        let (table, cells) = (contents.store.table(), self.centres.table().len);
+        let sorted =
+            self.offsets.windows(2).zip(0..).flat_map(|(span, cell)| (span[0]..span[1]).map(move |_| cell));
+        let cell_at: Vec<u32> = sorted.chain(self.waiting.iter().copied()).collect();
+        let positions = contents.labels.live_positions();
+        let cell_of: Vec<u32> =
+            positions.iter().map(|&at| cell_at.get(at as usize).copied().unwrap_or(0)).collect();
+        let (offsets, order) = Cells::sort(&cell_of, cells);
+        let mut labels = contents.labels.of_positions(&positions)?;
+        labels.place(&order)?;
+        let rows =
+            table.gather(&order.iter().map(|&number| positions[number as usize]).collect::<Vec<_>>())?;
+        let (store, offsets) =
+            (Store::packed(table.metric, rows.rows(), None, table.largest)?, Buffer::copy_of(&offsets)?);
+        (*contents, self.offsets, self.waiting) = (Contents { store, labels }, offsets, Vec::new());
+        Ok(())
+    }
+}
+
+impl Structure for Ivf {
+    fn covered(&self) -> usize {
+        self.offsets[self.offsets.len() - 1] as usize
+    }
+
+    fn search(&self, table: Table, queries: Queries, k: usize, effort: usize, scope: Scope) -> Result<Hits> {
+        let centres = self.centres.table();
+        let probes = effort.min(centres.len);
+        let choose = |task| {
+            let routing = queries.routing.slice(task);
+            let nearest =
+                scan_range(centres, 0..centres.len, routing, Goal::Nearest(probes), Scope::everything())?;
+            intact(nearest.all().len() == routing.len * probes, "its centres are not numbers")?;
+            Ok(nearest.all().iter().map(|hit| hit.id as u32).collect())
+        };
+        Cells { table, offsets: &self.offsets }.search(queries.rows, probes, &choose, k, scope)
+    }
+
+    fn usual_effort(&self) -> usize {
+        USUAL_PROBES.min(self.centres.table().len.div_ceil(8))
+    }
+
+    fn scaled_effort(&self, effort: usize, k: usize, share: f64) -> usize {
+        let (ranks, cells) = (k as f64 / share, self.centres.table().len as f64);
+        let to_hold_them = 2.0 * ranks * cells / self.covered().max(1) as f64;
+        (effort as f64 * (ranks / 10.0).max(1.0).powf(0.35)).max(to_hold_them).round() as usize
+    }
+
+    fn cost(&self, effort: usize) -> usize {
+        // Queries favour the fuller cells, and each visit has a price of its own.
+        let cells = self.centres.table().len;
+        effort.saturating_mul(3 * self.covered() / (2 * cells) + 64).saturating_add(cells)
+    }
+
+    fn absorb(&mut self, contents: &mut Contents, added: Rows) -> Result<()> {
+        let (centres, stored) = (self.centres.table(), contents.store.table().len);
+        let cells = if centres.metric == centres.metric.for_grouping() {
+            let nearest = scan_range(centres, 0..centres.len, added, Goal::Nearest(1), Scope::everything())?;
+            nearest.all().iter().map(|hit| hit.id as u32).collect()
+        } else {
+            let centres = centres.gather(&(0..centres.len as u32).collect::<Vec<_>>())?;
+            assign(Metric::Euclidean, centres.rows(), added)?
+        };
+        self.waiting.resize(stored - added.len - self.covered(), 0);
+        self.waiting.extend(cells);
+        if self.waiting.len() > (stored / WAITING_SHARE).max(256) { self.regroup(contents) } else { Ok(()) }
+    }
+
+    fn save<'a>(&'a self, file: &mut Writer<'a>) {
+        self.centres.save(file, "centres");
+        file.array("offsets", &self.offsets);
+        file.array("waiting", &self.waiting);
+    }
+}

@@ -1,0 +1,241 @@
+//! The index that users hold. Ids, removal, growth, recall and files are handled here, once, and each kind
+//! of index adds only a [`Structure`] that leads a query to a few of the rows.
+
+mod calibrate;
+mod hashed;
+mod ivf;
+mod labels;
+mod query;
+mod recipe;
+mod representatives;
+mod sash;
+mod saved;
+#[cfg(test)]
+mod tests;
+
+pub use query::Request;
+pub use recipe::{Kind, Recipe};
+pub use sash::{Pattern, SashSettings};
+pub use saved::KIND;
+use serde::{Deserialize, Serialize};
+
+use crate::file::Writer;
+use crate::rows::MOST_ROWS;
+use crate::search::{Grid, Hits, Scope, Store, Table};
+use crate::{Matrix, Result, Rows, require};
+use labels::Labels;
+
+/// Queries as they are compared with the stored rows, and as they choose their way. Only hashing tells them apart.
+#[derive(Clone, Copy)]
+struct Queries<'a> {
+    rows: Rows<'a>,
+    routing: Rows<'a>,
+}
+
+trait Structure: Send + Sync {
+    /// How many leading positions it leads to. Later rows are scanned by every search.
+    fn covered(&self) -> usize;
+
+    /// Up to `k` hits for each query.
+    fn search(&self, table: Table, queries: Queries, k: usize, effort: usize, scope: Scope) -> Result<Hits>;
+
+    /// The effort to start measuring from, or to use where nothing is measured.
+    fn usual_effort(&self) -> usize;
+
+    /// The effort for `k` hits among a `share` of the rows that matches `effort` for ten among all.
+    fn scaled_effort(&self, effort: usize, k: usize, share: f64) -> usize;
+
+    /// The number of rows that an exact scan would get through in the time of one search.
+    fn cost(&self, effort: usize) -> usize;
+
+    /// Takes in the rows last appended to `contents`, which the user gave as `added`.
+    fn absorb(&mut self, contents: &mut Contents, added: Rows) -> Result<()>;
+
+    /// Whether so many rows have been added that building again is the way to take them in.
+    fn is_outgrown(&self, _stored: usize) -> bool {
+        false
+    }
+
+    /// Drops the removed rows without building again, and returns whether it can.
+    fn shed(&mut self, _contents: &mut Contents) -> Result<bool> {
+        Ok(false)
+    }
+
+    /// The rows as they are stored, if that is not as they are given.
+    fn encode(&self, _rows: Rows, _name: &str) -> Result<Option<Matrix>> {
+        Ok(None)
+    }
+
+    /// What routes stored rows when they are the queries, if not they themselves.
+    fn routing_of(&self, _positions: &[u32]) -> Result<Option<Matrix>> {
+        Ok(None)
+    }
+
+    fn save<'a>(&'a self, file: &mut Writer<'a>);
+}
+
+struct Contents {
+    store: Store,
+    labels: Labels,
+}
+
+/// A new structure, its rows, and for each position the number of the row that lies there.
+struct Built {
+    store: Store,
+    order: Option<Vec<u32>>,
+    structure: Option<Box<dyn Structure>>,
+}
+
+#[derive(Clone, Copy, Default, Serialize, Deserialize)]
+struct Tuning {
+    /// The default effort, or none where scanning every row is as fast.
+    effort: Option<usize>,
+    measured_recall: Option<f64>,
+    /// The rows stored when the structure was built, and when its recall was measured.
+    built_at: usize,
+    measured_at: usize,
+}
+
+pub struct Index {
+    recipe: Recipe,
+    /// The width of the rows as they are given.
+    width: usize,
+    contents: Contents,
+    structure: Option<Box<dyn Structure>>,
+    tuning: Tuning,
+}
+
+impl Index {
+    pub fn new(recipe: Recipe, rows: Rows, ids: Option<&[i64]>) -> Result<Self> {
+        recipe.check()?;
+        let largest = rows.check(recipe.metric, "X")?;
+        let mut labels = Labels::default();
+        let ids = labels.admit(rows.len, ids)?;
+        labels.append(&ids)?;
+        Self::build(recipe, rows, largest, labels)
+    }
+
+    /// `labels` are those of `rows`, which are in their order of arrival.
+    fn build(recipe: Recipe, rows: Rows, largest: f64, mut labels: Labels) -> Result<Self> {
+        let Built { store, order, structure } = recipe.build(rows, largest)?;
+        if let Some(order) = order {
+            labels.place(&order)?;
+        }
+        let tuning = Tuning { built_at: rows.len, ..Tuning::default() };
+        let mut index =
+            Self { recipe, width: rows.width, contents: Contents { store, labels }, structure, tuning };
+        index.tuning = index.calibrate()?;
+        Ok(index)
+    }
+
+    /// Adds rows and returns their ids. If that fails or is interrupted, the index holds what it held.
+    pub fn add(&mut self, rows: Rows, ids: Option<&[i64]>) -> Result<Vec<i64>> {
+        rows.require_width("X", "the index", (self.len(), self.width))?;
+        let largest = rows.check(self.recipe.metric, "X")?;
+        let Table { len: before, dtype, grid, .. } = self.table();
+        let (after, built_at) = (before + rows.len, self.tuning.built_at);
+        require!(after <= MOST_ROWS, "an index holds at most {MOST_ROWS} rows");
+        let ids = self.contents.labels.admit(rows.len, ids)?;
+        if rows.len == 0 {
+            return Ok(ids);
+        }
+        let outgrown = after >= 2 * built_at
+            || (grid.is_some_and(Grid::is_outgrown) && after >= built_at + built_at / 8)
+            || self.structure.as_ref().is_some_and(|structure| structure.is_outgrown(after));
+        let keeps_rows = !matches!(self.recipe.kind, Kind::Hashed { .. });
+        if built_at == 0 || (keeps_rows && (outgrown || !rows.fits(dtype))) {
+            *self = self.rebuilt(Some((rows, largest, &ids)))?;
+            return Ok(ids);
+        }
+
+        let codes = self.encode(rows, "X")?;
+        self.contents.labels.make_room(&ids)?;
+        self.contents.store.append(codes.as_ref().map_or(rows, Matrix::rows), largest)?;
+        self.contents.labels.append(&ids)?;
+        let absorbed =
+            self.structure.as_mut().map_or(Ok(()), |structure| structure.absorb(&mut self.contents, rows));
+        let due = after >= self.tuning.measured_at + self.tuning.measured_at / 4;
+        match absorbed.and_then(|()| if due { self.calibrate() } else { Ok(self.tuning) }) {
+            Ok(tuning) => self.tuning = tuning,
+            Err(error) => return self.contents.labels.remove(&ids).and(Err(error)),
+        }
+        Ok(ids)
+    }
+
+    /// Removes all of `ids`, or none if one is unknown. Their space is freed once half the rows are gone.
+    pub fn remove(&mut self, ids: &[i64]) -> Result<()> {
+        self.contents.labels.remove(ids)?;
+        if 2 * self.len() >= self.table().len {
+            return Ok(());
+        }
+        if self.structure.as_mut().map_or(Ok(false), |structure| structure.shed(&mut self.contents))? {
+            self.tuning = self.calibrate()?;
+        } else {
+            *self = self.rebuilt(None)?;
+        }
+        Ok(())
+    }
+
+    fn rebuilt(&self, added: Option<(Rows, f64, &[i64])>) -> Result<Self> {
+        let (table, positions) = (self.table(), self.contents.labels.live_positions());
+        let mut labels = self.contents.labels.of_positions(&positions)?;
+        let kept = table.gather(&positions)?;
+        let Some((rows, largest, ids)) = added else {
+            return Self::build(self.recipe, kept.rows(), table.largest, labels);
+        };
+        labels.append(ids)?;
+        if positions.is_empty() {
+            return Self::build(self.recipe, rows, largest, labels);
+        }
+        let dtype = if rows.fits(table.dtype) { table.dtype } else { rows.dtype };
+        let mut all = Matrix::zeroed(dtype, positions.len() + rows.len, self.width)?;
+        all.put(0, kept.rows())?;
+        all.put(positions.len(), rows)?;
+        drop(kept);
+        Self::build(self.recipe, all.rows(), table.largest.max(largest), labels)
+    }
+
+    fn encode(&self, rows: Rows, name: &str) -> Result<Option<Matrix>> {
+        self.structure.as_ref().map_or(Ok(None), |structure| structure.encode(rows, name))
+    }
+
+    pub fn table(&self) -> Table<'_> {
+        self.contents.store.table()
+    }
+
+    pub fn len(&self) -> usize {
+        self.contents.labels.live_count()
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.len() == 0
+    }
+
+    pub fn width(&self) -> usize {
+        self.width
+    }
+
+    pub fn recipe(&self) -> Recipe {
+        self.recipe
+    }
+
+    /// The effort of a search for ten rows that names none, unless that scans every row.
+    pub fn effort(&self) -> Option<usize> {
+        self.tuning.effort
+    }
+
+    pub fn measured_recall(&self) -> Option<f64> {
+        self.tuning.measured_recall
+    }
+
+    /// The ids, in the order in which their rows arrived.
+    pub fn ids(&self) -> Vec<i64> {
+        let labels = &self.contents.labels;
+        labels.live_positions().into_iter().map(|position| labels.scope().id(position)).collect()
+    }
+
+    /// The rows as they are stored, in the order of [`Self::ids`].
+    pub fn rows(&self) -> Result<Matrix> {
+        self.table().gather(&self.contents.labels.live_positions())
+    }
+}

@@ -1,0 +1,210 @@
+//! Searches of an index: through its structure where that pays, and otherwise exactly.
+
+use super::{Index, Queries, Structure};
+use crate::search::{Goal, Hits, Mask, Scope, Table, scan_range};
+use crate::{Dtype, Matrix, Result, Rows, require};
+
+/// A radius search through a structure asks for this many hits, then four times as many while all are inside.
+const FIRST_RADIUS_COUNT: usize = 16;
+
+/// A search for the nearest rows, ready for any queries.
+pub struct Request<'a> {
+    index: &'a Index,
+    /// How many hits each query will get.
+    pub k: usize,
+    effort: Option<usize>,
+    allowed: Option<Mask>,
+}
+
+impl Request<'_> {
+    /// Hands `deliver` the hits of one run of queries after another.
+    pub fn search(&self, queries: Rows, deliver: &mut dyn FnMut(Hits) -> Result<()>) -> Result<()> {
+        let index = self.index;
+        let scope = index.contents.labels.scope();
+        let scope = Scope { mask: self.allowed.as_ref().or(scope.mask), ..scope };
+        index.with_queries(queries, |queries| {
+            let mut runs = Hits::runs(queries.rows.len, self.k).filter(|_| self.k > 0);
+            runs.try_for_each(|run| {
+                let queries =
+                    Queries { rows: queries.rows.slice(run.clone()), routing: queries.routing.slice(run) };
+                deliver(index.nearest(queries, self.k, self.effort, scope)?)
+            })
+        })
+    }
+}
+
+impl Index {
+    pub fn request(&self, k: usize, effort: Option<usize>, allow: Option<&[i64]>) -> Request<'_> {
+        let allowed = allow.map(|ids| self.contents.labels.mask_of(ids));
+        Request {
+            index: self,
+            k: k.min(allowed.as_ref().map_or(self.len(), |mask| mask.count)),
+            effort,
+            allowed,
+        }
+    }
+
+    /// Hands `deliver` the `k` nearest other rows of each row, in the order of [`Self::ids`]. There must be `k`.
+    pub fn neighbors(
+        &self,
+        k: usize,
+        effort: Option<usize>,
+        deliver: &mut dyn FnMut(Hits) -> Result<()>,
+    ) -> Result<()> {
+        let (scope, positions) = (self.contents.labels.scope(), self.contents.labels.live_positions());
+        for run in Hits::runs(positions.len(), k) {
+            let positions = &positions[run];
+            let hits = self.with_stored(positions, |queries| self.nearest(queries, k + 1, effort, scope))?;
+            deliver(hits.without_selves(positions.iter().map(|&position| scope.id(position)))?)?;
+        }
+        Ok(())
+    }
+
+    pub fn within(&self, queries: Rows, radius: f64) -> Result<Hits> {
+        require!(!radius.is_nan(), "the radius is NaN");
+        let goal = Goal::Within { radius, rounded: self.distance_type(queries.dtype) == Dtype::F32 };
+        self.with_queries(queries, |queries| self.within_from(FIRST_RADIUS_COUNT, queries, goal))
+    }
+
+    /// The type in which distances to such queries are reported.
+    pub fn distance_type(&self, queries: Dtype) -> Dtype {
+        let table = self.table();
+        if table.metric.counts_bits() { Dtype::F32 } else { table.dtype.max(queries).max(Dtype::F32) }
+    }
+
+    fn with_queries<T>(&self, given: Rows, search: impl FnOnce(Queries) -> Result<T>) -> Result<T> {
+        given.require_width("queries", "the index", (self.len(), self.width))?;
+        given.check(self.recipe.metric, "queries")?;
+        if let Some(codes) = self.encode(given, "queries")? {
+            return search(Queries { rows: codes.rows(), routing: given });
+        }
+        let stored = self.table().dtype;
+        let rows = given.cast(if given.fits(stored) { stored } else { given.dtype })?;
+        search(Queries { rows: rows.rows(), routing: rows.rows() })
+    }
+
+    pub(super) fn with_stored<T>(
+        &self,
+        positions: &[u32],
+        search: impl FnOnce(Queries) -> Result<T>,
+    ) -> Result<T> {
+        let rows = self.table().gather(positions)?;
+        let routing =
+            self.structure.as_ref().map_or(Ok(None), |structure| structure.routing_of(positions))?;
+        search(Queries { rows: rows.rows(), routing: routing.as_ref().map_or(rows.rows(), Matrix::rows) })
+    }
+
+    /// Exactly `k` hits for each query; the scope must hold that many rows.
+    pub(super) fn nearest(
+        &self,
+        queries: Queries,
+        k: usize,
+        effort: Option<usize>,
+        scope: Scope,
+    ) -> Result<Hits> {
+        let Some((structure, effort)) = self.route(k, effort, scope) else {
+            return self.exactly(queries.rows, Goal::Nearest(k), scope);
+        };
+        let hits = self.through(structure, queries, k, effort, scope)?;
+        let short: Vec<u32> =
+            (0..).zip(hits.lists()).filter(|(_, list)| list.len() < k).map(|(n, _)| n).collect();
+        if short.is_empty() {
+            return Ok(hits);
+        }
+        // A few more cells usually hold the missing rows, and a scan always does.
+        let more = Some(effort.saturating_mul(4)).filter(|&more| structure.cost(more) < self.table().len);
+        let better = queries.with_subset(&short, |queries| match more {
+            Some(_) => self.nearest(queries, k, more, scope),
+            None => self.exactly(queries.rows, Goal::Nearest(k), scope),
+        })?;
+        hits.replace(&short, &better)
+    }
+
+    fn within_from(&self, k: usize, queries: Queries, goal: Goal) -> Result<Hits> {
+        let (scope, metric) = (self.contents.labels.scope(), self.table().metric);
+        if k >= self.len() || self.route(k, None, scope).is_none() {
+            return self.exactly(queries.rows, goal, scope);
+        }
+        let (mut inside, mut unfinished) = (Hits::default(), Vec::new());
+        for (query, list) in (0..).zip(self.nearest(queries, k, None, scope)?.lists()) {
+            let count = list.partition_point(|hit| goal.reaches(metric, hit.score));
+            unfinished.extend((count == k).then_some(query));
+            inside.push(&list[..count])?;
+        }
+        if unfinished.is_empty() {
+            return Ok(inside);
+        }
+        inside.replace(
+            &unfinished,
+            &queries.with_subset(&unfinished, |rest| self.within_from(4 * k, rest, goal))?,
+        )
+    }
+
+    /// The structure and effort to search with, or none to scan.
+    fn route(&self, k: usize, effort: Option<usize>, scope: Scope) -> Option<(&dyn Structure, usize)> {
+        let structure = self.structure.as_deref()?;
+        if let Some(effort) = effort {
+            return Some((structure, effort));
+        }
+        let stored = self.table().len;
+        let searchable = scope.mask.map_or(stored, |mask| mask.count);
+        let effort = structure.scaled_effort(self.tuning.effort?, k, searchable as f64 / stored as f64);
+        let tuned = self.recipe.recall.is_some() || scope.mask.is_some();
+        (!tuned || structure.cost(effort) < searchable.saturating_mul(GATHER_COST).min(stored))
+            .then_some((structure, effort))
+    }
+
+    /// What the structure finds, together with the rows that it has not taken in yet.
+    pub(super) fn through(
+        &self,
+        structure: &dyn Structure,
+        queries: Queries,
+        k: usize,
+        effort: usize,
+        scope: Scope,
+    ) -> Result<Hits> {
+        let (table, goal) = (self.table(), Goal::Nearest(k));
+        let found = structure.search(table, queries, k, effort, scope)?;
+        if structure.covered() == table.len {
+            return Ok(found);
+        }
+        Hits::merge(
+            vec![found, scan_range(table, structure.covered()..table.len, queries.rows, goal, scope)?],
+            goal,
+        )
+    }
+
+    pub(super) fn exactly(&self, queries: Rows, goal: Goal, scope: Scope) -> Result<Hits> {
+        let table = self.table();
+        if table.len == 0 {
+            let mut nothing = Hits::default();
+            return (0..queries.len).try_for_each(|_| nothing.push(&[])).map(|()| nothing);
+        }
+        let Some(few) =
+            scope.mask.filter(|mask| mask.count * GATHER_COST * 4 < table.len && scope.blind.is_none())
+        else {
+            return scan_range(table, 0..table.len, queries, goal, scope);
+        };
+        let positions: Vec<u32> = few.positions().collect();
+        let (rows, ids): (_, Vec<_>) =
+            (table.gather(&positions)?, positions.iter().map(|&at| scope.id(at)).collect());
+        let scope = Scope { ids: Some(&ids), first_wins: scope.first_wins, ..Scope::default() };
+        scan_range(
+            Table::of_rows(table.metric, rows.rows(), table.largest),
+            0..ids.len(),
+            queries,
+            goal,
+            scope,
+        )
+    }
+}
+
+/// Scanning a copy of the few allowed rows costs about this many rows of a plain scan for each.
+const GATHER_COST: usize = 2;
+
+impl Queries<'_> {
+    fn with_subset<T>(self, numbers: &[u32], search: impl FnOnce(Queries) -> Result<T>) -> Result<T> {
+        let (rows, routing) = (self.rows.gather(numbers)?, self.routing.gather(numbers)?);
+        search(Queries { rows: rows.rows(), routing: routing.rows() })
+    }
+}

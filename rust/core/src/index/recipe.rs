@@ -1,0 +1,67 @@
+//! The settings that an index is built from, and built again from as it grows.
+
+use serde::{Deserialize, Serialize};
+
+use super::sash::SashSettings;
+use super::{Built, hashed, ivf, sash};
+use crate::search::Store;
+use crate::{Dtype, Matrix, Metric, Result, Rows, require, spheres};
+
+#[derive(Clone, Copy, Serialize, Deserialize)]
+#[serde(tag = "kind", rename_all = "snake_case")]
+pub enum Kind {
+    Exact,
+    Ivf { cells: Option<usize> },
+    Sash(SashSettings),
+    Hashed { bits: usize, cells: Option<usize> },
+}
+
+#[derive(Clone, Copy, Serialize, Deserialize)]
+pub struct Recipe {
+    #[serde(flatten)]
+    pub kind: Kind,
+    /// How the given rows are compared. A hashed index stores codes instead, and compares those.
+    pub metric: Metric,
+    /// The recall at 10 to tune the default effort for, if any.
+    pub recall: Option<f64>,
+    pub seed: u64,
+}
+
+impl Recipe {
+    pub fn from_json(json: &str) -> Result<Self> {
+        serde_json::from_str(json).map_err(|error| crate::Error::Invalid(error.to_string()))
+    }
+
+    pub fn to_json(&self) -> String {
+        serde_json::to_string(self).expect("a recipe is plain data")
+    }
+
+    pub(super) fn check(&self) -> Result<()> {
+        if let Some(recall) = self.recall {
+            require!(0.0 < recall && recall <= 1.0, "recall must be above 0 and at most 1, not {recall}");
+        }
+        match self.kind {
+            Kind::Ivf { cells: Some(0) } | Kind::Hashed { cells: Some(0), .. } => {
+                Err(crate::Error::Invalid("cells must be at least 1".into()))
+            }
+            Kind::Hashed { bits, .. } => spheres::check_bits(bits),
+            Kind::Sash(settings) => settings.check(),
+            Kind::Exact | Kind::Ivf { .. } => Ok(()),
+        }
+    }
+
+    pub(super) fn build(&self, rows: Rows, largest: f64) -> Result<Built> {
+        let plain = |store| Ok(Built { store, order: None, structure: None });
+        match self.kind {
+            Kind::Hashed { bits, .. } if rows.len == 0 => {
+                plain(Store::unpacked(Metric::Hamming, Matrix::zeroed(Dtype::U8, 0, bits / 8)?, 0.0))
+            }
+            Kind::Ivf { cells } if rows.len > 0 => ivf::build(self.metric, rows, largest, cells, self.seed),
+            Kind::Sash(settings) if rows.len > 0 => {
+                sash::build(self.metric, rows, largest, settings, self.seed)
+            }
+            Kind::Hashed { bits, cells } => hashed::build(rows, largest, bits, cells, self.seed),
+            _ => plain(Store::packed(self.metric, rows, None, largest)?),
+        }
+    }
+}

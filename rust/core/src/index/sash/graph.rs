@@ -1,0 +1,171 @@
+//! Each row's pruned list of near neighbours.
+//!
+//! Rows are inserted in batches that are small beside the graph so far. All rows of a batch search the graph
+//! as it stood before, and their links are then added in a fixed order, so threads cannot change the result.
+
+use bytemuck::{Pod, Zeroable};
+
+use super::beam::Beam;
+use super::space::Space;
+use crate::buffer::Buffer;
+use crate::error::intact;
+use crate::file::{Reader, Writer};
+use crate::search::{Entry, entry_key};
+use crate::simd::prefetch;
+use crate::{Result, parallel};
+
+/// With its count, a list fills two cache lines.
+pub const MOST_LINKS: usize = 31;
+/// Pruning leaves room, so that the next few links back need no pruning.
+const PRUNED_LINKS: usize = 24;
+/// Links to equal rows lead nowhere, so they may take only a part of a list.
+const MOST_EQUAL_LINKS: usize = 8;
+const INSERTION_BEAM: usize = 64;
+/// A candidate is dropped if a linked row is this many times nearer to it than the row itself is.
+const DETOUR: f64 = 1.05;
+const BATCH_SHARE: usize = 16;
+
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C)]
+pub struct Links {
+    count: u32,
+    nodes: [u32; MOST_LINKS],
+}
+
+impl Links {
+    fn new(nodes: &[u32]) -> Self {
+        let mut links = Self { count: nodes.len() as u32, ..Self::zeroed() };
+        links.nodes[..nodes.len()].copy_from_slice(nodes);
+        links
+    }
+
+    #[inline(always)]
+    pub fn nodes(&self) -> &[u32] {
+        &self.nodes[..self.count as usize]
+    }
+
+    #[inline(always)]
+    pub fn fetch(&self) {
+        prefetch(bytemuck::bytes_of(self));
+    }
+}
+
+#[derive(Default)]
+pub struct Graph {
+    words: Buffer<u32>,
+}
+
+impl Graph {
+    #[inline]
+    pub fn links(&self) -> &[Links] {
+        bytemuck::cast_slice(&self.words)
+    }
+
+    /// Links `nodes`, which come in random order. `starts` gives linked nodes near a node, from its turn and position.
+    pub fn insert(
+        &mut self,
+        space: Space,
+        nodes: &[u32],
+        starts: impl Fn(usize, u32) -> Vec<u32> + Sync,
+    ) -> Result<()> {
+        self.words.grow_to(space.rows.len * (MOST_LINKS + 1))?;
+        let mut done = 0;
+        while done < nodes.len() {
+            let mut batch = nodes[done..nodes.len().min(done + 1 + done / BATCH_SHARE)].to_vec();
+            // Near rows lie close together, so in this order each search finds the last one's rows in the cache.
+            batch.sort_unstable();
+            let lists = parallel::map(batch.chunks(64), |batch| {
+                let (mut beam, mut lists) = (Beam::new(INSERTION_BEAM), Vec::with_capacity(batch.len()));
+                for &node in batch {
+                    beam.search(self, space, &space.ruler(node), &starts(done, node), |_| ());
+                    lists.push(prune(space, beam.entries().filter(|&entry| entry as u32 != node).collect()));
+                }
+                Ok(lists)
+            })?;
+            self.link(space, &batch, &lists.concat())?;
+            done += batch.len();
+        }
+        Ok(())
+    }
+
+    /// Gives each node of the batch its list, and the nodes on those lists links back.
+    fn link(&mut self, space: Space, batch: &[u32], lists: &[Links]) -> Result<()> {
+        let pairs =
+            batch.iter().zip(lists).flat_map(|(&from, list)| list.nodes().iter().map(move |&to| (to, from)));
+        let mut returns: Vec<u64> = pairs.map(|(to, from)| u64::from(to) << 32 | u64::from(from)).collect();
+        returns.sort_unstable();
+        let links: &mut [Links] = bytemuck::cast_slice_mut(self.words.edit()?);
+        batch.iter().zip(lists).for_each(|(&node, list)| links[node as usize] = *list);
+
+        // Each task owns the lists of a range of nodes.
+        let task_len = links.len().div_ceil(returns.len().div_ceil(2048).max(1));
+        let tasks = links.chunks_mut(task_len).zip((0..).step_by(task_len));
+        parallel::map(tasks, |(lists, first): (&mut [Links], u64)| {
+            let from = |node: u64| returns.partition_point(|&pair| pair >> 32 < node);
+            let (mut nodes, own) = (Vec::new(), &returns[from(first)..from(first + lists.len() as u64)]);
+            for group in own.chunk_by(|a, b| a >> 32 == b >> 32) {
+                let node = group[0] >> 32;
+                let list = &mut lists[(node - first) as usize];
+                nodes.clear();
+                nodes.extend(list.nodes().iter().copied().chain(group.iter().map(|&pair| pair as u32)));
+                *list = if nodes.len() <= MOST_LINKS {
+                    Links::new(&nodes)
+                } else {
+                    reprune(space, node as u32, &nodes)
+                };
+            }
+            Ok(())
+        })?;
+        Ok(())
+    }
+
+    pub fn save<'a>(&'a self, file: &mut Writer<'a>) {
+        file.array("links", &self.words);
+    }
+
+    pub fn load(file: &Reader, most_nodes: usize) -> Result<Self> {
+        let graph = Self { words: file.array("links")? };
+        intact(graph.words.len().is_multiple_of(MOST_LINKS + 1), "its links are cut short")?;
+        let links = graph.links();
+        let fits = |list: &Links| {
+            list.count as usize <= MOST_LINKS
+                && list.nodes.iter().fold(true, |all, &n| all & ((n as usize) < links.len()))
+        };
+        intact(links.len() <= most_nodes && links.iter().all(fits), "a link leads to no row").map(|()| graph)
+    }
+}
+
+fn reprune(space: Space, node: u32, nodes: &[u32]) -> Links {
+    let mut candidates = Vec::with_capacity(nodes.len());
+    nodes.iter().for_each(|&node| space.fetch(node));
+    space.measure(&space.ruler(node), nodes, &mut candidates);
+    // Of equally near rows the latest are kept, or those that come after many equal ones would have no way in.
+    candidates.reverse();
+    candidates.sort_by_key(|&entry| entry_key(entry));
+    prune(space, candidates)
+}
+
+/// Picks links from candidates, nearest first, passing over each that an earlier link leads towards.
+fn prune(space: Space, mut candidates: Vec<Entry>) -> Links {
+    let kernel = space.kernel;
+    let detour = if kernel.metric.is_squared() { DETOUR * DETOUR } else { DETOUR };
+    let equal = candidates.partition_point(|&entry| kernel.score(entry_key(entry)) <= 0.0);
+    let mut links: Vec<u32> =
+        candidates.drain(..equal).take(MOST_EQUAL_LINKS).map(|entry| entry as u32).collect();
+    let mut nodes: Vec<u32> = candidates.iter().map(|&entry| entry as u32).collect();
+    let mut limits: Vec<i32> =
+        candidates.iter().map(|&entry| kernel.key(kernel.score(entry_key(entry)) / detour)).collect();
+    let mut keys = vec![0; nodes.len()];
+    while !nodes.is_empty() && links.len() < PRUNED_LINKS {
+        links.push(nodes[0]);
+        space.ruler(nodes[0]).measure(space.rows, &nodes[1..], &mut keys[1..]);
+        let mut kept = 0;
+        for nth in 1..nodes.len() {
+            let survives = keys[nth] > limits[nth];
+            (nodes[kept], limits[kept]) = (nodes[nth], limits[nth]);
+            kept += usize::from(survives);
+        }
+        nodes.truncate(kept);
+    }
+    Links::new(&links)
+}

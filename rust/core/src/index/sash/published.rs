@@ -1,0 +1,98 @@
+//! SASH as published: every row is a node, and a query returns the best that it sees on its way down.
+
+use super::hierarchy::Hierarchy;
+use super::space::{Space, Walks, in_tasks, keep_lowest};
+use super::{Pattern, SashSettings};
+use crate::file::{Reader, Writer};
+use crate::index::{Built, Contents, Queries, Structure};
+use crate::search::{Hits, Scope, Store, Table};
+use crate::{Result, Rows};
+
+/// Measuring a row on a descent takes as long as this many rows of a scan.
+const STEP_COST: usize = 4;
+
+pub struct Published {
+    hierarchy: Hierarchy,
+    settings: SashSettings,
+}
+
+pub fn build(given: Table, shuffled: Vec<u32>, settings: SashSettings) -> Result<Built> {
+    let store = Store::unpacked(given.metric, given.gather(&shuffled)?, given.largest);
+    let hierarchy = Hierarchy::build(Space::of(store.table()), settings.parents, settings.children)?;
+    Ok(Built { store, order: Some(shuffled), structure: Some(Box::new(Published { hierarchy, settings })) })
+}
+
+impl Published {
+    pub fn load(file: &Reader, table: Table, settings: SashSettings) -> Result<Self> {
+        Ok(Self { hierarchy: Hierarchy::load(file, table.len)?, settings })
+    }
+
+    /// How many nodes are kept on each level.
+    fn widths(&self, effort: usize) -> Vec<usize> {
+        let (last, nodes) = (self.hierarchy.len.ilog2(), self.hierarchy.len as f64);
+        let least = self.settings.parents * self.settings.children / 2;
+        let width = |level: u32| match self.settings.pattern {
+            Pattern::Uniform => effort,
+            Pattern::Geometric => {
+                let power = 1.0 - f64::from(last - level) / nodes.log2().max(1.0);
+                ((effort as f64).powf(power).ceil() as usize).max(least)
+            }
+        };
+        (0..=last).map(width).collect()
+    }
+}
+
+impl Structure for Published {
+    fn covered(&self) -> usize {
+        self.hierarchy.len
+    }
+
+    fn search(&self, table: Table, queries: Queries, k: usize, effort: usize, scope: Scope) -> Result<Hits> {
+        let widths = self.widths(effort.max(k));
+        in_tasks(table, queries.rows, self.cost(effort.max(k)), scope, |queries, scope| {
+            let (space, bounds) = Space::seen_from(table, queries);
+            Walks { space, queries, bounds }.run(table, queries, k, scope, |query, ruler, candidates| {
+                self.hierarchy.descend(space, ruler, 0, |level, seen| {
+                    if level > 0 && scope.blind.is_some() {
+                        seen.retain(|&entry| !scope.hides(query, entry as u32));
+                    }
+                    let visible =
+                        |&&entry: &&i64| scope.allows(entry as u32) && !scope.hides(query, entry as u32);
+                    if scope.mask.is_none() {
+                        keep_lowest(seen, widths[level].max(k));
+                    }
+                    candidates.extend(seen.iter().filter(visible));
+                    keep_lowest(seen, widths[level]);
+                });
+                // Some to spare, for ties and for keys that are rounded.
+                keep_lowest(candidates, k.saturating_mul(2).saturating_add(16));
+            })
+        })
+    }
+
+    fn usual_effort(&self) -> usize {
+        1
+    }
+
+    fn scaled_effort(&self, effort: usize, k: usize, share: f64) -> usize {
+        (effort as f64 * (k as f64 / share / 10.0).max(1.0).sqrt()).max(k as f64 / share).ceil() as usize
+    }
+
+    fn cost(&self, effort: usize) -> usize {
+        let kept = self.widths(effort).into_iter().zip(0..).map(|(width, level)| width.min(1 << level));
+        kept.sum::<usize>() * self.settings.parents * STEP_COST
+    }
+
+    fn absorb(&mut self, _: &mut Contents, _: Rows) -> Result<()> {
+        Ok(())
+    }
+
+    /// The published structure has no insertion.
+    fn is_outgrown(&self, stored: usize) -> bool {
+        stored - self.covered() > self.covered() / 8
+    }
+
+    fn save<'a>(&'a self, file: &mut Writer<'a>) {
+        self.hierarchy.save(file);
+    }
+}

@@ -1,0 +1,208 @@
+//! The refined SASH: a descent through the top levels, then a beam search over links to near neighbours.
+
+use super::SashSettings;
+use super::beam::Beam;
+use super::graph::Graph;
+use super::hierarchy::Hierarchy;
+use super::space::{Space, Walks, in_tasks, keep_lowest};
+use crate::buffer::Buffer;
+use crate::error::intact;
+use crate::file::{Reader, Writer};
+use crate::index::{Built, Contents, Queries, Structure};
+use crate::scan::Ruler;
+use crate::search::{Cells, Grid, Hits, Scope, Store, Table};
+use crate::{Dtype, Matrix, Metric, Result, Rows, parallel, random};
+
+/// The levels below the hierarchy, which only the graph holds.
+const GRAPH_LEVELS: u32 = 8;
+const DESCENT_WIDTH: usize = 2;
+const USUAL_BEAM: usize = 32;
+/// Each place in the beam takes as long as this many rows of one query's scan.
+const BEAM_COST: usize = 40;
+
+pub struct Refined {
+    top: Top,
+    graph: Graph,
+    /// Float rows rounded to bytes, where that tells them apart: a walk then waits for a quarter of the memory.
+    codes: Option<(Grid, Matrix)>,
+}
+
+/// The top levels, with a copy of their rows that stays in the cache.
+struct Top {
+    hierarchy: Hierarchy,
+    rows: Matrix,
+    positions: Buffer<u32>,
+}
+
+pub fn build(given: Table, shuffled: Vec<u32>, settings: SashSettings) -> Result<Built> {
+    let filters = given.kernel().lanes != Dtype::U8 && given.metric != Metric::InnerProduct;
+    let grid = if filters { given.filter(10)?.map(|(grid, _)| grid) } else { None };
+    let codes =
+        grid.map(|grid| grid.encode(Space::of(given).rows).map(|(codes, _)| (grid, codes))).transpose()?;
+    let space = space_of(given, &codes);
+
+    let top_numbers = &shuffled[..(given.len >> GRAPH_LEVELS).max(1)];
+    let rows = space.rows.gather(top_numbers)?;
+    let hierarchy =
+        Hierarchy::build(Space { rows: rows.rows(), ..space }, settings.parents, settings.children)?;
+    let mut top = Top { hierarchy, rows, positions: Buffer::default() };
+    let order = top.layout(space)?;
+    let mut position_of = vec![0; order.len()];
+    order.iter().zip(0..).for_each(|(&number, position)| position_of[number as usize] = position);
+    let turns: Vec<u32> = shuffled.iter().map(|&number| position_of[number as usize]).collect();
+    top.positions = Buffer::copy_of(&turns[..top_numbers.len()])?;
+
+    let store = Store::unpacked(given.metric, given.gather(&order)?, given.largest);
+    let codes =
+        codes.map(|(grid, codes)| codes.rows().gather(&order).map(|codes| (grid, codes))).transpose()?;
+    let (space, mut graph) = (space_of(store.table(), &codes), Graph::default());
+    graph.insert(space, &turns, |turn, node| match turn < top.positions.len() {
+        true => vec![turns[0]],
+        false => top.starts(space, &space.ruler(node)),
+    })?;
+    let refined = Refined { top, graph, codes };
+    Ok(Built { store, order: Some(order), structure: Some(Box::new(refined)) })
+}
+
+fn space_of<'a>(table: Table<'a>, codes: &'a Option<(Grid, Matrix)>) -> Space<'a> {
+    codes
+        .as_ref()
+        .map_or_else(|| Space::of(table), |(grid, codes)| Space { kernel: grid.kernel(), rows: codes.rows() })
+}
+
+impl Top {
+    /// The nodes that a narrow descent keeps on all levels, nearest first.
+    fn nearest(&self, space: Space, ruler: &Ruler) -> impl Iterator<Item = u32> {
+        let mut kept = Vec::with_capacity(32);
+        self.hierarchy.descend(Space { rows: self.rows.rows(), ..space }, ruler, 0, |_, seen| {
+            // So few are kept that picking them one by one beats a general selection.
+            for place in 0..DESCENT_WIDTH.min(seen.len()) {
+                let lowest = (place..seen.len()).min_by_key(|&nth| seen[nth]).unwrap_or(place);
+                seen.swap(place, lowest);
+            }
+            seen.truncate(DESCENT_WIDTH);
+            kept.extend_from_slice(seen);
+        });
+        kept.sort_unstable();
+        kept.into_iter().map(|entry| entry as u32)
+    }
+
+    fn starts(&self, space: Space, ruler: &Ruler) -> Vec<u32> {
+        self.nearest(space, ruler).take(2 * DESCENT_WIDTH).map(|node| self.positions[node as usize]).collect()
+    }
+
+    /// The rows by their nearest top node, and those in depth-first order, so that near rows lie close together.
+    fn layout(&self, space: Space) -> Result<Vec<u32>> {
+        let (mut ranks, mut pending, mut next) = (vec![u32::MAX; self.hierarchy.len], vec![0], 0);
+        while let Some(node) = pending.pop() {
+            if ranks[node as usize] == u32::MAX {
+                (ranks[node as usize], next) = (next, next + 1);
+                pending.extend(self.hierarchy.children_of(node).iter().rev());
+            }
+        }
+        let rank_of =
+            |row: usize| ranks[self.nearest(space, &space.ruler(row as u32)).next().unwrap_or(0) as usize];
+        let parts = parallel::map(parallel::ranges(space.rows.len, 1024), |rows| {
+            Ok(rows.map(rank_of).collect::<Vec<_>>())
+        })?;
+        Ok(Cells::sort(&parts.concat(), ranks.len()).1)
+    }
+}
+
+impl Refined {
+    pub fn load(file: &Reader, table: Table) -> Result<Self> {
+        let graph = Graph::load(file, table.len)?;
+        let hierarchy = Hierarchy::load(file, graph.links().len())?;
+        let top =
+            Top { hierarchy, rows: Matrix::load(file, "top rows")?, positions: file.array("top positions")? };
+        let grid: Option<Grid> = file.meta("grid")?;
+        let codes = grid.map(|grid| Matrix::load(file, "codes").map(|codes| (grid, codes))).transpose()?;
+        let (rows, top_rows) = (space_of(table, &codes).rows, top.rows.rows());
+        let matched = codes
+            .as_ref()
+            .is_none_or(|(grid, _)| grid.suits(table.metric, table.width) && rows.dtype == Dtype::U8)
+            && (graph.links().len()..=table.len).contains(&rows.len)
+            && (top_rows.dtype, top_rows.width, rows.width) == (rows.dtype, table.width, table.width)
+            && (top_rows.len, top.positions.len()) == (top.hierarchy.len, top.hierarchy.len)
+            && top.positions.iter().all(|&position| (position as usize) < graph.links().len());
+        intact(matched, "its levels do not match its rows").map(|()| Self { top, graph, codes })
+    }
+
+    fn walk(&self, table: Table, queries: Rows, k: usize, width: usize, scope: Scope) -> Result<Hits> {
+        let encoded = self.codes.as_ref().map(|(grid, _)| grid.encode_queries(queries)).transpose()?;
+        let (codes, bounds) = encoded.map(|(codes, bounds, _)| (codes, bounds)).unzip();
+        let (space, bounds) = match bounds {
+            Some(bounds) => (space_of(table, &self.codes), bounds),
+            None => Space::seen_from(table, queries),
+        };
+        let (mut beam, filtered) = (Beam::new(width), scope.mask.is_some());
+        let walks = Walks { space, queries: codes.as_ref().map_or(queries, Matrix::rows), bounds };
+        walks.run(table, queries, k, scope, |query, ruler, candidates| {
+            beam.search(&self.graph, space, ruler, &self.top.starts(space, ruler), |measured| {
+                if scope.blind.is_some() {
+                    measured.retain(|&entry| !scope.hides(query, entry as u32));
+                }
+                // Rows that may not be returned still show the way.
+                if filtered {
+                    candidates.extend(measured.iter().filter(|&&entry| scope.allows(entry as u32)));
+                }
+            });
+            if filtered { keep_lowest(candidates, width) } else { candidates.extend(beam.entries()) }
+        })
+    }
+}
+
+impl Structure for Refined {
+    fn covered(&self) -> usize {
+        self.graph.links().len()
+    }
+
+    fn search(&self, table: Table, queries: Queries, k: usize, effort: usize, scope: Scope) -> Result<Hits> {
+        let width = effort.max(k).min(table.len);
+        in_tasks(table, queries.rows, 16 * self.cost(width), scope, |queries, scope| {
+            self.walk(table, queries, k, width, scope)
+        })
+    }
+
+    fn usual_effort(&self) -> usize {
+        USUAL_BEAM
+    }
+
+    fn scaled_effort(&self, effort: usize, k: usize, share: f64) -> usize {
+        let ranks = k as f64 / share;
+        (effort as f64 * (ranks / 10.0).max(1.0).powf(0.55))
+            .max(if ranks > 10.0 { 1.25 * ranks } else { 0.0 })
+            .round() as usize
+    }
+
+    fn cost(&self, effort: usize) -> usize {
+        effort.saturating_mul(BEAM_COST)
+    }
+
+    fn absorb(&mut self, contents: &mut Contents, _: Rows) -> Result<()> {
+        let (table, first) = (contents.store.table(), self.graph.links().len());
+        if let Some((grid, codes)) = &mut self.codes {
+            let (added, spread) = grid.encode(Space::of(table).rows.slice(first..table.len))?;
+            codes.put(first, added.rows())?;
+            grid.spread = grid.spread.join(spread);
+        }
+        let space = space_of(table, &self.codes);
+        let turns: Vec<u32> =
+            random::shuffled(table.len - first, first as u64).iter().map(|n| n + first as u32).collect();
+        self.graph.insert(space, &turns, |_, node| self.top.starts(space, &space.ruler(node)))
+    }
+
+    fn is_outgrown(&self, stored: usize) -> bool {
+        let top_len = self.top.hierarchy.len << GRAPH_LEVELS;
+        self.codes.as_ref().is_some_and(|(grid, _)| grid.is_outgrown()) && stored >= top_len + top_len / 8
+    }
+
+    fn save<'a>(&'a self, file: &mut Writer<'a>) {
+        file.meta("grid", &self.codes.as_ref().map(|(grid, _)| grid));
+        self.codes.iter().for_each(|(_, codes)| codes.rows().save(file, "codes"));
+        self.top.hierarchy.save(file);
+        self.top.rows.rows().save(file, "top rows");
+        file.array("top positions", &self.top.positions);
+        self.graph.save(file);
+    }
+}

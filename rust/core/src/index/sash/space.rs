@@ -1,0 +1,166 @@
+//! What every walk needs: rows to measure, and a memory of where it has been.
+
+use std::cell::RefCell;
+
+use crate::scan::{Kernel, Ruler};
+use crate::search::{Bound, Entry, Goal, Hits, Judge, Scope, Table, entry};
+use crate::simd::prefetch;
+use crate::{Dtype, Result, Rows, parallel};
+
+/// Rows, and the kernel that compares them.
+#[derive(Clone, Copy)]
+pub struct Space<'a> {
+    pub kernel: Kernel,
+    pub rows: Rows<'a>,
+}
+
+impl<'a> Space<'a> {
+    /// The rows of an unpacked table, as they are compared with each other.
+    pub fn of(table: Table<'a>) -> Self {
+        let kernel = Kernel::fitting(table.metric.for_grouping(), table.dtype, table.width, table.largest);
+        Self { kernel, rows: table.rows.expect("a SASH keeps its rows") }
+    }
+
+    /// The rows of an unpacked table, as `queries` are compared with them, and the bounds of those keys.
+    pub fn seen_from(table: Table<'a>, queries: Rows) -> (Self, Vec<Bound>) {
+        let kernel =
+            Kernel::fitting(table.metric, table.dtype.max(queries.dtype), table.width, table.largest);
+        let inexact = if kernel.lanes == Dtype::U8 { 0 } else { queries.len };
+        // A ruler computes inner products precisely, so their bound needs no magnitude.
+        let bounds = (0..inexact).map(|query| Bound::rounded(kernel, queries.row(query), 0.0)).collect();
+        (Self { kernel, ..Self::of(table) }, bounds)
+    }
+
+    #[inline]
+    pub fn ruler(&self, position: u32) -> Ruler<'a> {
+        Ruler::new(self.kernel, self.rows.row(position as usize))
+    }
+
+    #[inline(always)]
+    pub fn fetch(&self, position: u32) {
+        let row = self.rows.row(position as usize).bytes();
+        prefetch(&row[..row.len().min(512)]);
+    }
+
+    /// Appends an entry for each of `positions`.
+    #[inline]
+    pub fn measure(&self, ruler: &Ruler, positions: &[u32], entries: &mut Vec<Entry>) {
+        let mut keys = [0; 64];
+        for run in positions.chunks(keys.len()) {
+            ruler.measure(self.rows, run, &mut keys);
+            entries.extend(run.iter().zip(&keys).map(|(&position, &key)| entry(key, position)));
+        }
+    }
+}
+
+/// A set of nodes that is emptied in time proportional to its size.
+#[derive(Default)]
+pub struct Visited {
+    bits: Vec<u64>,
+    nodes: Vec<u32>,
+}
+
+impl Visited {
+    /// Runs `walk` with this thread's set, emptied and able to hold nodes below `len`.
+    pub fn with<T>(len: usize, walk: impl FnOnce(&mut Self) -> T) -> T {
+        thread_local!(static VISITED: RefCell<Visited> = RefCell::default());
+        VISITED.with_borrow_mut(|visited| {
+            visited.bits.resize(visited.bits.len().max(len.div_ceil(64)), 0);
+            visited.clear();
+            walk(visited)
+        })
+    }
+
+    pub fn clear(&mut self) {
+        self.nodes.drain(..).for_each(|node| self.bits[node as usize / 64] = 0);
+    }
+
+    /// Adds `nodes`, and returns where in [`Self::nodes`] those that are new now lie.
+    #[inline(always)]
+    pub fn extend(&mut self, nodes: &[u32]) -> std::ops::Range<usize> {
+        let start = self.nodes.len();
+        self.nodes.extend_from_slice(nodes);
+        let (fresh, mut count) = (&mut self.nodes[start..], 0);
+        for &node in nodes {
+            let (word, bit) = (&mut self.bits[node as usize / 64], 1 << (node % 64));
+            fresh[count] = node;
+            count += usize::from(*word & bit == 0);
+            *word |= bit;
+        }
+        self.nodes.truncate(start + count);
+        start..start + count
+    }
+
+    /// In the order in which they were added.
+    #[inline(always)]
+    pub fn nodes(&self) -> &[u32] {
+        &self.nodes
+    }
+}
+
+/// The queries of one task, as a walk sees them.
+pub struct Walks<'a> {
+    pub space: Space<'a>,
+    pub queries: Rows<'a>,
+    pub bounds: Vec<Bound>,
+}
+
+impl Walks<'_> {
+    /// Ranks the candidates that `walk` finds for each of the task's `queries`, given by number and ruler.
+    pub fn run(
+        self,
+        table: Table,
+        queries: Rows,
+        k: usize,
+        scope: Scope,
+        mut walk: impl FnMut(usize, &Ruler, &mut Vec<Entry>),
+    ) -> Result<Hits> {
+        let judge = Judge {
+            table,
+            queries,
+            kernel: self.space.kernel,
+            bounds: self.bounds,
+            scope,
+            goal: Goal::Nearest(k),
+        };
+        let (mut hits, mut candidates, mut ranked) = (Hits::default(), Vec::new(), Vec::new());
+        for query in 0..queries.len {
+            candidates.clear();
+            walk(query, &Ruler::new(self.space.kernel, self.queries.row(query)), &mut candidates);
+            judge.rank(query, &mut candidates, &mut ranked)?;
+            hits.push(&ranked.iter().map(|&(hit, _)| hit).collect::<Vec<_>>())?;
+            if query % 8 == 7 {
+                parallel::checkpoint()?;
+            }
+        }
+        Ok(hits)
+    }
+}
+
+/// Shares queries out in tasks. `cost` is that of one query, in rows scanned.
+pub fn in_tasks(
+    table: Table,
+    queries: Rows,
+    cost: usize,
+    scope: Scope,
+    search: impl Fn(Rows, Scope) -> Result<Hits> + Sync,
+) -> Result<Hits> {
+    if queries.len == 1 {
+        return search(queries, scope);
+    }
+    let threads = parallel::threads_for(
+        queries.len.saturating_mul(cost).saturating_mul(table.kernel().pair_work(table.width)),
+    );
+    let tasks = parallel::ranges(queries.len, queries.len.div_ceil(4 * threads).min(256));
+    Hits::concat(parallel::map_on(threads, tasks, |task| {
+        search(queries.slice(task.clone()), scope.for_queries(task))
+    })?)
+}
+
+/// Leaves the `count` lowest entries, in any order.
+pub fn keep_lowest(entries: &mut Vec<Entry>, count: usize) {
+    if count < entries.len() {
+        entries.select_nth_unstable(count);
+        entries.truncate(count);
+    }
+}

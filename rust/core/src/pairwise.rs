@@ -1,0 +1,119 @@
+//! The full distance matrix.
+
+use crate::scan::{BLOCK, Collector, Kernel, Scanner, Source, Split, Strip, key_float, queries_per_task};
+use crate::simd::vectorized;
+use crate::{Dtype, Element, Metric, Result, Rows, parallel};
+
+/// With so few rows in X, checking Y beforehand would take as long as the work itself.
+const FEWEST_TO_CHECK_FIRST: usize = 16;
+/// Packing a strip again for each task costs little beside this many rows of X.
+const TASK_LEN: usize = 384;
+
+/// Fills `out`, in row-major order, with the distance from each row of `x` to each row of `y`.
+pub fn pairwise<T: Element>(metric: Metric, x: Rows, y: Rows, out: &mut [T]) -> Result<()> {
+    x.require_width("X", "Y", (y.len, y.width))?;
+    assert_eq!(out.len(), x.len * y.len);
+    if y.len >= BLOCK / 2 || x.len <= 4 * BLOCK || y.len == 0 {
+        return check_and_fill(metric, (x, "X"), (y, "Y"), out);
+    }
+    // The lanes are rows of Y, so the longer side has to be Y. Every metric is symmetric.
+    let mut transposed = crate::buffer::Buffer::zeroed(out.len())?;
+    check_and_fill(metric, (y, "Y"), (x, "X"), transposed.edit()?)?;
+    for (column, distances) in transposed.chunks_exact(x.len).enumerate() {
+        out[column..].iter_mut().step_by(y.len).zip(distances).for_each(|(slot, &distance)| *slot = distance);
+    }
+    Ok(())
+}
+
+fn check_and_fill<T: Element>(
+    metric: Metric,
+    (x, x_name): (Rows, &str),
+    (y, y_name): (Rows, &str),
+    out: &mut [T],
+) -> Result<()> {
+    let (largest, dtype) = (x.check(metric, x_name)?, x.dtype.max(y.dtype));
+    y.check_form(metric, y_name)?;
+    let hoped = Kernel::for_distances(metric, dtype, x.width, largest);
+    if (1..FEWEST_TO_CHECK_FIRST).contains(&x.len) {
+        // A bad or huge value in Y shows in the result.
+        fill(hoped, x, y, out)?;
+        if hoped.lanes == Dtype::U8 || Rows::new(out, 1).largest().is_finite() {
+            return Ok(());
+        }
+    }
+    let largest = largest.max(y.check(metric, y_name)?);
+    fill(Kernel::for_sets(metric, &[x, y], largest), x, y, out)
+}
+
+fn fill<T: Element>(kernel: Kernel, x: Rows, y: Rows, out: &mut [T]) -> Result<()> {
+    if out.is_empty() {
+        return Ok(());
+    }
+    let most_queries = queries_per_task(kernel, x.width).min(TASK_LEN);
+    // Writing a distance to fresh memory costs about as much as scoring 200 bytes.
+    let split = Split::new(x.len, y.len, kernel.pair_work(x.width) + 200, most_queries);
+    let (mut lines, mut tasks) = (out.chunks_exact_mut(y.len), Vec::new());
+    for queries in &split.queries {
+        let mut remaining: Vec<&mut [T]> = lines.by_ref().take(queries.len()).collect();
+        for columns in &split.rows {
+            let pieces =
+                remaining.iter_mut().filter_map(|line| line.split_off_mut(..columns.len())).collect();
+            tasks.push((
+                x.slice(queries.clone()),
+                y.slice(columns.clone()),
+                Distances { kernel, lines: pieces },
+            ));
+        }
+    }
+    let scan = |(x, y, mut distances): (Rows, Rows, Distances<T>)| {
+        Scanner::new(kernel, x)?.scan_all(Source::Rows(y), 0..y.len, &mut distances)
+    };
+    parallel::map_on(split.threads, tasks, scan).map(drop)
+}
+
+struct Distances<'a, T> {
+    kernel: Kernel,
+    lines: Vec<&'a mut [T]>,
+}
+
+impl<T: Element> Collector for Distances<'_, T> {
+    fn take(&mut self, mut strip: Strip) -> Result<()> {
+        let (kernel, columns) = (self.kernel, strip.columns.clone());
+        vectorized(
+            #[inline(always)]
+            || {
+                for (nth, &query) in strip.queries.iter().enumerate() {
+                    let out = &mut self.lines[query as usize][strip.first..][columns.clone()];
+                    let root_in_singles = T::TYPE == Dtype::F32 && kernel.metric == Metric::Euclidean;
+                    if kernel.lanes == Dtype::F64 {
+                        write(out, strip.doubles(nth), |score| kernel.metric.distance(score));
+                        continue;
+                    }
+                    let keys = &strip.keys(nth)[columns.clone()];
+                    match (kernel.has_float_keys(), root_in_singles, kernel.metric) {
+                        (true, true, _) => write(out, keys, |key| f32::from_bits(key as u32).sqrt().into()),
+                        (false, true, _) => write(out, keys, |key| (key as f32).sqrt().into()),
+                        (false, _, Metric::Hamming | Metric::Manhattan | Metric::Sqeuclidean) => {
+                            write(out, keys, f64::from)
+                        }
+                        (false, ..) => {
+                            write(out, keys, |key| kernel.metric.distance(f64::from(key) * kernel.key_unit()))
+                        }
+                        (true, _, Metric::Euclidean | Metric::Cosine) => {
+                            write(out, keys, |key| kernel.metric.distance(key_float(key).into()));
+                        }
+                        (true, ..) => write(out, keys, |key| key_float(key).into()),
+                    }
+                }
+            },
+        );
+        Ok(())
+    }
+}
+
+#[inline(always)]
+fn write<S: Copy, T: Element>(out: &mut [T], scores: &[S], distance: impl Fn(S) -> f64) {
+    for (slot, &score) in out.iter_mut().zip(scores) {
+        *slot = T::nearest(distance(score));
+    }
+}

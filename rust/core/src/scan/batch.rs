@@ -1,0 +1,116 @@
+//! Queries in the form that the tile loop broadcasts.
+
+use super::Kernel;
+use super::precise::normalize;
+use crate::rows::Held;
+use crate::simd::{Ints, Job, Simd, dispatch, vectorized};
+use crate::{Dtype, Matrix, Metric, Result, Rows};
+
+pub struct Batch<'a> {
+    pub kernel: Kernel,
+    /// The queries as they were given.
+    pub rows: Rows<'a>,
+    words: Vec<u64>,
+    stride: usize,
+    /// The part of each query's scores that depends on no row.
+    offsets: Vec<i32>,
+}
+
+impl<'a> Batch<'a> {
+    pub fn new(kernel: Kernel, rows: Rows<'a>) -> Result<Self> {
+        let stride = kernel.words(rows.width) * kernel.word_bytes();
+        let mut words = vec![0; (rows.len * stride).div_ceil(8)];
+        let bytes = &mut bytemuck::cast_slice_mut(&mut words)[..rows.len * stride];
+        bytes.copy_from_slice(as_words(kernel, rows)?.rows().bytes());
+        let mut offsets = Vec::new();
+        if kernel.has_bias() {
+            offsets = dispatch(Offsets { kernel, bytes, stride });
+        } else if kernel.metric == Metric::InnerProduct {
+            match kernel.lanes {
+                Dtype::F32 => bytemuck::cast_slice_mut(bytes).iter_mut().for_each(|x: &mut f32| *x = -*x),
+                _ => bytemuck::cast_slice_mut(bytes).iter_mut().for_each(|x: &mut f64| *x = -*x),
+            }
+        }
+        Ok(Self { kernel, rows, words, stride, offsets })
+    }
+
+    #[inline(always)]
+    pub fn words(&self, query: u32) -> &[u8] {
+        &bytemuck::cast_slice(&self.words)[query as usize * self.stride..][..self.stride]
+    }
+
+    #[inline(always)]
+    pub fn offset(&self, query: u32) -> i32 {
+        self.offsets[query as usize]
+    }
+}
+
+/// Works out the offsets of byte queries, and makes their bytes signed where they will be multiplied.
+struct Offsets<'a> {
+    kernel: Kernel,
+    bytes: &'a mut [u8],
+    stride: usize,
+}
+
+impl Job for Offsets<'_> {
+    type Output = Vec<i32>;
+
+    #[inline(always)]
+    fn run<S: Simd>(self) -> Vec<i32> {
+        let Self { kernel, bytes, stride } = self;
+        let mut offsets = Vec::with_capacity(bytes.len() / stride);
+        for query in bytes.chunks_exact(stride) {
+            let (mut sum, mut squares) = (0, 0);
+            if kernel.metric == Metric::SphericalHamming {
+                query
+                    .as_chunks()
+                    .0
+                    .iter()
+                    .for_each(|&word| sum += u32::from_ne_bytes(word).count_ones() as i32);
+                offsets.push(sum);
+                continue;
+            }
+            for &byte in query {
+                (sum, squares) = (sum + i32::from(byte) - 128, squares + i32::from(byte) * i32::from(byte));
+            }
+            offsets.push(if kernel.metric.is_squared() { squares } else { 0 } - 2 * S::Ints::DOT_SHIFT * sum);
+        }
+        if kernel.metric != Metric::SphericalHamming {
+            bytes.iter_mut().for_each(|byte| *byte ^= 128);
+        }
+        offsets
+    }
+}
+
+/// The rows in whole words of the kernel's type; for cosine, scaled to unit length.
+pub fn as_words(kernel: Kernel, rows: Rows<'_>) -> Result<Held<'_>> {
+    if kernel.metric == Metric::Cosine {
+        let mut unit = rows.converted(Dtype::F64)?;
+        let values = unit.values_mut()?;
+        vectorized(
+            #[inline(always)]
+            || normalize(values, rows.width),
+        );
+        return Ok(Held::Owned(if kernel.lanes == Dtype::F64 {
+            unit
+        } else {
+            unit.rows().converted(kernel.lanes)?
+        }));
+    }
+    let cast = rows.cast(kernel.lanes)?;
+    if kernel.lanes != Dtype::U8 || rows.width.is_multiple_of(4) {
+        return Ok(cast);
+    }
+    let stride = rows.width.next_multiple_of(4);
+    let mut padded = Matrix::zeroed(Dtype::U8, rows.len, stride)?;
+    let (source, target) = (cast.rows().bytes(), padded.values_mut::<u8>()?);
+    let whole = rows.width / 4 * 4;
+    for (target, row) in target.chunks_exact_mut(stride).zip(source.chunks_exact(rows.width)) {
+        let last = row[whole..].iter().rev().fold(0, |word, &byte| word << 8 | u32::from(byte));
+        if whole > 0 {
+            target[..whole].copy_from_slice(&row[..whole]);
+        }
+        target[whole..whole + 4].copy_from_slice(&last.to_le_bytes());
+    }
+    Ok(Held::Owned(padded))
+}

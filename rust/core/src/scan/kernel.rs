@@ -1,0 +1,119 @@
+//! What is computed in the lanes, and what the resulting keys mean.
+
+use crate::{Dtype, Metric, Rows};
+
+/// Byte kernels stay within `i32` up to this many columns.
+pub const WIDEST_BYTES: usize = 16_384;
+/// Beyond these, sums in `f32` could overflow or lose all their digits.
+const WIDEST_SINGLES: usize = 100_000;
+const LARGEST_SINGLE: f64 = 1e15;
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Kernel {
+    pub metric: Metric,
+    pub lanes: Dtype,
+    /// For inner products of bytes: each byte of a query stands for its value minus 128.
+    pub signed_queries: bool,
+}
+
+impl Kernel {
+    pub fn new(metric: Metric, lanes: Dtype) -> Self {
+        Self { metric, lanes, signed_queries: false }
+    }
+
+    /// The narrowest kernel that takes values of `dtype`, none of them larger than `largest`, as they are.
+    pub fn fitting(metric: Metric, dtype: Dtype, width: usize, largest: f64) -> Self {
+        let bytes_do = dtype == Dtype::U8 && metric != Metric::Cosine && width <= WIDEST_BYTES;
+        if bytes_do || metric.counts_bits() {
+            Self::new(metric, Dtype::U8)
+        } else if dtype < Dtype::F64 && width <= WIDEST_SINGLES && largest <= LARGEST_SINGLE {
+            Self::new(metric, Dtype::F32)
+        } else {
+            Self::new(metric, Dtype::F64)
+        }
+    }
+
+    /// [`Self::fitting`] where the scores are the result, so that their squares must not vanish either.
+    pub fn for_distances(metric: Metric, dtype: Dtype, width: usize, largest: f64) -> Self {
+        let tiny = 0.0 < largest && largest < 1.0 / LARGEST_SINGLE;
+        Self::fitting(metric, if tiny { Dtype::F64 } else { dtype }, width, largest)
+    }
+
+    /// [`Self::for_distances`] among all `sets`, in bytes if they hold nothing else, as OpenCV's SIFT does.
+    pub fn for_sets(metric: Metric, sets: &[Rows], largest: f64) -> Self {
+        let (dtype, width) =
+            sets.iter().fold((Dtype::U8, 0), |(dtype, _), set| (dtype.max(set.dtype), set.width));
+        let in_bytes = Self::fitting(metric, Dtype::U8, width, largest);
+        if in_bytes.lanes == Dtype::U8 && sets.iter().all(|set| set.fits(Dtype::U8)) {
+            return in_bytes;
+        }
+        Self::for_distances(metric, dtype, width, largest)
+    }
+
+    /// The bytes in a lane.
+    #[inline(always)]
+    pub fn word_bytes(self) -> usize {
+        self.lanes.size().max(4)
+    }
+
+    /// The lanes that a row of `width` columns takes.
+    #[inline(always)]
+    pub fn words(self, width: usize) -> usize {
+        if self.lanes == Dtype::U8 { width.div_ceil(4) } else { width }
+    }
+
+    /// Whether each row carries a term of its own, in one more word.
+    #[inline(always)]
+    pub fn has_bias(self) -> bool {
+        self.lanes == Dtype::U8 && !matches!(self.metric, Metric::Manhattan | Metric::Hamming)
+    }
+
+    #[inline(always)]
+    pub fn has_float_keys(self) -> bool {
+        self.lanes != Dtype::U8 || self.metric == Metric::SphericalHamming
+    }
+
+    /// What one step of an integer key is worth. Inner products share the loop of squared distances.
+    #[inline(always)]
+    pub fn key_unit(self) -> f64 {
+        if self.metric == Metric::InnerProduct { 0.5 } else { 1.0 }
+    }
+
+    #[inline(always)]
+    pub fn score(self, key: i32) -> f64 {
+        if self.has_float_keys() { key_float(key).into() } else { f64::from(key) * self.key_unit() }
+    }
+
+    /// The key of the nearest score that has one.
+    #[inline(always)]
+    pub fn key(self, score: f64) -> i32 {
+        if self.has_float_keys() { float_key(score as f32) } else { (score / self.key_unit()) as i32 }
+    }
+
+    /// The cost of one pair, in bytes scored. Even the narrowest pair has to be stored and compared.
+    pub fn pair_work(self, width: usize) -> usize {
+        width * self.lanes.size() + 8
+    }
+}
+
+/// Maps floats to integers in the same order.
+#[inline(always)]
+pub fn float_key(value: f32) -> i32 {
+    flip_negatives(value.to_bits() as i32)
+}
+
+#[inline(always)]
+pub fn key_float(key: i32) -> f32 {
+    f32::from_bits(flip_negatives(key) as u32)
+}
+
+#[inline(always)]
+fn flip_negatives(bits: i32) -> i32 {
+    bits ^ (bits >> 31 & i32::MAX)
+}
+
+/// The spherical Hamming distance, from the bits that differ and the bits set in the two codes together.
+#[inline(always)]
+pub fn spherical(differing: i32, set: i32) -> f32 {
+    10.0 * differing as f32 / (5.0 * set.wrapping_sub(differing) as f32 + 1.0)
+}

@@ -1,0 +1,230 @@
+//! Scores queries against rows, a strip at a time, and hands the scores to a [`Collector`].
+//!
+//! A strip is a run of rows that fits the cache. Up to [`GROUP`] queries are scored against it by the tile
+//! loop, into a buffer that never leaves the first-level cache. Scores travel as *keys*: `i32` values that
+//! are ordered as the scores are, so that one set of collectors serves every metric and element type.
+
+mod batch;
+mod kernel;
+mod pair;
+mod precise;
+mod steps;
+mod tile;
+mod tiles;
+
+use std::ops::Range;
+
+pub use batch::Batch;
+pub use kernel::{Kernel, WIDEST_BYTES, key_float};
+pub use pair::Ruler;
+pub use precise::{Precise, normalize, total};
+pub use tiles::{BLOCK, Tiles};
+
+use crate::buffer::Buffer;
+use crate::simd::Ints;
+use crate::{Dtype, Result, Rows, parallel};
+
+/// The most queries in a strip.
+pub const GROUP: usize = 6;
+/// The most rows in a strip.
+pub const LONGEST_STRIP: usize = 1024;
+/// The distance between the keys of two queries. Padded, so that they fall into different cache sets.
+const STRIDE: usize = LONGEST_STRIP + BLOCK;
+const STRIP_BYTES: usize = 72 << 10;
+/// Bytes scored between two looks at the clock.
+const CHECKPOINT_BYTES: usize = 32 << 20;
+
+#[derive(Clone, Copy)]
+pub enum Source<'a> {
+    Tiles(&'a Tiles),
+    /// Packed strip by strip, or read in place where the queries are too few to repay that.
+    Rows(Rows<'a>),
+}
+
+impl<'a> Source<'a> {
+    pub fn bytes(&self, range: Range<usize>) -> &'a [u8] {
+        match self {
+            Self::Tiles(tiles) => &tiles.bytes()[tiles.span(range)],
+            Self::Rows(rows) => rows.slice(range).bytes(),
+        }
+    }
+}
+
+/// The scores of a few queries against consecutive rows.
+pub struct Strip<'a> {
+    pub queries: &'a [u32],
+    /// The position of the row in column 0.
+    pub first: usize,
+    /// The columns that were asked for. The others, up to a whole block on each side, hold anything.
+    pub columns: Range<usize>,
+    keys: &'a mut [i32],
+    doubles: &'a [f64],
+}
+
+impl Strip<'_> {
+    /// The keys of the strip's `nth` query, in whole blocks.
+    #[inline(always)]
+    pub fn keys(&mut self, nth: usize) -> &mut [i32] {
+        &mut self.keys[nth * STRIDE..][..self.columns.end.next_multiple_of(BLOCK)]
+    }
+
+    /// [`Self::keys`], with `i32::MAX` in the columns that were not asked for.
+    #[inline(always)]
+    pub fn trimmed_keys<V: Ints>(&mut self, nth: usize) -> &mut [i32] {
+        const HIDDEN: [[i32; BLOCK]; 3] = [[-1; BLOCK], [0; BLOCK], [-1; BLOCK]];
+        let (before, after) = (self.columns.start, self.columns.end.wrapping_neg() % BLOCK);
+        let keys = self.keys(nth);
+        // Whole vectors are rewritten, since loading one that was just stored in pieces stalls.
+        for (block, mask) in [(0, BLOCK - before), (keys.len() - BLOCK, BLOCK + after)] {
+            for lane in (0..BLOCK).step_by(V::LANES) {
+                let (old, hidden) =
+                    (V::read(&keys[block + lane..]), V::read(&HIDDEN.as_flattened()[mask + lane..]));
+                old.xor(old.xor(V::splat(i32::MAX)).and(hidden)).write(&mut keys[block + lane..]);
+            }
+        }
+        keys
+    }
+
+    /// The unrounded scores behind the keys of a `f64` kernel, for the columns that were asked for.
+    #[inline(always)]
+    pub fn doubles(&self, nth: usize) -> &[f64] {
+        &self.doubles[nth * STRIDE..][self.columns.clone()]
+    }
+}
+
+pub trait Collector {
+    fn take(&mut self, strip: Strip) -> Result<()>;
+}
+
+/// A batch of queries and the scratch space to scan with it.
+pub struct Scanner<'a> {
+    batch: Batch<'a>,
+    packed: Tiles,
+    keys: Buffer<i32>,
+    doubles: Buffer<f64>,
+    unchecked_bytes: usize,
+    may_read_in_place: bool,
+}
+
+impl<'a> Scanner<'a> {
+    pub fn new(kernel: Kernel, queries: Rows<'a>) -> Result<Self> {
+        let scores = GROUP.min(queries.len) * STRIDE;
+        Ok(Self {
+            batch: Batch::new(kernel, queries)?,
+            packed: Tiles::new(kernel, queries.width),
+            keys: Buffer::zeroed(scores)?,
+            doubles: Buffer::zeroed(if kernel.lanes == Dtype::F64 { scores } else { 0 })?,
+            unchecked_bytes: 0,
+            may_read_in_place: kernel.lanes == Dtype::U8,
+        })
+    }
+
+    /// Lets float keys, which then only filter, be rounded differently for one or two queries than for more.
+    pub fn filtering(self) -> Self {
+        Self { may_read_in_place: true, ..self }
+    }
+
+    /// Scores every query against the rows in `range`.
+    pub fn scan_all(
+        &mut self,
+        source: Source,
+        range: Range<usize>,
+        collector: &mut dyn Collector,
+    ) -> Result<()> {
+        let everyone: Vec<u32> = (0..self.batch.rows.len as u32).collect();
+        self.scan(source, range, 0..0, &everyone, collector)
+    }
+
+    /// Scores the given queries against the rows in `range`, while fetching those in `upcoming`.
+    pub fn scan(
+        &mut self,
+        source: Source,
+        range: Range<usize>,
+        upcoming: Range<usize>,
+        queries: &[u32],
+        collector: &mut dyn Collector,
+    ) -> Result<()> {
+        let kernel = self.batch.kernel;
+        let row_bytes = self.packed.block_bytes() / BLOCK;
+        let strip_len = (STRIP_BYTES / row_bytes / 64 * 64).clamp(64, LONGEST_STRIP);
+        let rulers = match source {
+            Source::Rows(rows) if self.may_read_in_place && Ruler::beats_tiles(queries.len(), rows) => {
+                queries.iter().map(|&query| Ruler::new(kernel, self.batch.rows.row(query as usize))).collect()
+            }
+            _ => Vec::new(),
+        };
+        let mut start = range.start;
+        while start < range.end {
+            let ready = matches!(source, Source::Tiles(tiles) if tiles.kernel == kernel);
+            let first = if ready { start / BLOCK * BLOCK } else { start };
+            let end = range.end.min(first + strip_len);
+            let next = if end < range.end { end..range.end } else { upcoming.clone() };
+            let mut ahead = source.bytes(next.start..next.end.min(next.start + strip_len));
+            let blocks = match source {
+                Source::Tiles(_) if ready => source.bytes(first..end),
+                Source::Tiles(tiles) => self.packed.refill(tiles.unpack(first..end)?.rows())?,
+                Source::Rows(rows) if rulers.is_empty() => self.packed.refill(rows.slice(first..end))?,
+                Source::Rows(_) => &[],
+            };
+            let (keys, doubles) = (self.keys.edit()?, self.doubles.edit()?);
+            for group in queries.chunks(GROUP) {
+                match source {
+                    Source::Rows(rows) if !rulers.is_empty() => {
+                        for (nth, ruler) in rulers.iter().enumerate() {
+                            ruler.measure_range(rows, first..end, &mut keys[nth * STRIDE..])?;
+                        }
+                    }
+                    _ => tile::score(&self.batch, group, blocks, &mut ahead, keys, doubles),
+                }
+                collector.take(Strip {
+                    queries: group,
+                    first,
+                    columns: start - first..end - first,
+                    keys,
+                    doubles,
+                })?;
+                self.unchecked_bytes += (end - first) * row_bytes * group.len();
+                if self.unchecked_bytes > CHECKPOINT_BYTES {
+                    self.unchecked_bytes = 0;
+                    parallel::checkpoint()?;
+                }
+            }
+            start = end;
+        }
+        Ok(())
+    }
+}
+
+/// How to share out `queries` x `rows` pairs: ranges of queries, and ranges of rows where queries are few.
+pub struct Split {
+    pub threads: usize,
+    pub queries: Vec<Range<usize>>,
+    pub rows: Vec<Range<usize>>,
+}
+
+impl Split {
+    /// A task holds at most `most_queries`. `pair_work` is the cost of a pair in bytes scored.
+    pub fn new(queries: usize, rows: usize, pair_work: usize, most_queries: usize) -> Self {
+        // Reading a row costs about as much as scoring it against eight queries.
+        let threads = parallel::threads_for((queries + 8).saturating_mul(rows).saturating_mul(pair_work));
+        let by_rows = threads > 1 && queries < 192 * threads && rows >= 16 * queries.max(threads * BLOCK);
+        let sharers = if by_rows { 1 } else { threads };
+        let tasks = queries.div_ceil(most_queries.max(1)).next_multiple_of(sharers).max(1);
+        let task_len = queries.div_ceil(tasks);
+        let task_len = if task_len > 8 * GROUP { task_len.next_multiple_of(GROUP) } else { task_len };
+        let row_parts = if by_rows { threads } else { 1 };
+        let part_len = rows.div_ceil(row_parts).next_multiple_of(BLOCK);
+        Self {
+            threads,
+            queries: parallel::ranges(queries, task_len).collect(),
+            rows: (0..row_parts)
+                .map(|part| rows.min(part * part_len)..rows.min((part + 1) * part_len))
+                .collect(),
+        }
+    }
+}
+
+/// How many queries of this size a task keeps in the second-level cache.
+pub fn queries_per_task(kernel: Kernel, width: usize) -> usize {
+    ((384 << 10) / (width * kernel.lanes.size())).clamp(96, 1536)
+}

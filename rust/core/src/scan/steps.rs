@@ -1,0 +1,53 @@
+//! What each metric adds to a running total for one vector of a row and one of a query.
+
+use std::marker::PhantomData;
+
+use crate::simd::{Floats, Ints, Vector};
+
+pub trait Step {
+    type V: Vector;
+    /// Whether the step needs registers of its own, and so a smaller tile.
+    const HEAVY: bool = false;
+    /// Whether the score is `bias of the row + offset of the query - 2 * total`.
+    const BIASED: bool = false;
+
+    fn step(total: Self::V, row: Self::V, query: Self::V) -> Self::V;
+}
+
+macro_rules! step {
+    ($(#[$doc:meta])* $name:ident: $bound:ident $(, $flag:ident = $value:expr)*;
+     |$total:ident, $row:ident, $query:ident| $body:expr) => {
+        $(#[$doc])*
+        pub struct $name<V>(PhantomData<V>);
+
+        impl<V: $bound> Step for $name<V> {
+            type V = V;
+            $(const $flag: bool = $value;)*
+
+            #[inline(always)]
+            fn step($total: V, $row: V, $query: V) -> V {
+                $body
+            }
+        }
+    };
+}
+
+step!(
+    /// Squared distances and inner products of bytes, at one instruction for each vector.
+    ByteDot: Ints, HEAVY = V::WIDENS_BYTES, BIASED = true; |total, row, query| total.add_dot(row, query)
+);
+step!(
+    /// Squared distances of bytes, for rows that have no bias at hand.
+    ByteSquares: Ints; |total, row, query| total.add_squares(row.byte_gaps(query))
+);
+step!(ByteGaps: Ints, HEAVY = true; |total, row, query| total.add_bytes(row.byte_gaps(query)));
+step!(DifferingBits: Ints, HEAVY = V::LANES < 16; |total, row, query| total.add_ones(row.xor(query)));
+step!(
+    /// Subtracts first, so that a common offset costs no digits and equal rows are exactly 0 apart.
+    Squares: Floats; |total, row, query| {
+        let gap = row.sub(query);
+        total.add_product(gap, gap)
+    }
+);
+step!(Gaps: Floats, HEAVY = true; |total, row, query| total.add(row.sub(query).abs()));
+step!(Products: Floats; |total, row, query| total.add_product(row, query));

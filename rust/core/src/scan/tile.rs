@@ -1,0 +1,214 @@
+//! The tile loop, written once for every metric, element type and instruction set.
+//!
+//! A tile is `Q` queries by `N` vectors of rows, and its `Q * N` totals stay in registers. Each turn of the
+//! loop loads one word of every row, broadcasts the same word of every query, and takes one step for each
+//! total. The lanes are rows, so no lane is wasted however few the queries are, and nothing is ever summed
+//! across lanes.
+
+use super::kernel::{float_key, spherical};
+use super::steps::{ByteDot, ByteGaps, DifferingBits, Gaps, Products, Squares, Step};
+use super::{BLOCK, Batch, GROUP, LONGEST_STRIP, STRIDE};
+use crate::buffer::LINE;
+use crate::simd::{Job, Simd, Vector, dispatch, prefetch_line, vectorized};
+use crate::{Dtype, Metric};
+
+type Scalar<K> = <<K as Step>::V as Vector>::Scalar;
+
+/// Writes the keys of `queries` against `blocks`, meanwhile prefetching from the front of `ahead`.
+pub fn score(
+    batch: &Batch,
+    queries: &[u32],
+    blocks: &[u8],
+    ahead: &mut &[u8],
+    keys: &mut [i32],
+    doubles: &mut [f64],
+) {
+    let kernel = batch.kernel;
+    let words = kernel.words(batch.rows.width);
+    let block_len = (words + usize::from(kernel.has_bias())) * BLOCK;
+    let rows = blocks.len() / (block_len * kernel.word_bytes()) * BLOCK;
+    let wide = kernel.lanes == Dtype::F64;
+    assert!(queries.len() <= GROUP && rows <= LONGEST_STRIP);
+    assert!(queries.len() * STRIDE <= if wide { doubles.len() } else { keys.len() });
+    let out = if wide { doubles.as_mut_ptr().cast() } else { keys.as_mut_ptr().cast() };
+    let work = Work { batch, queries, blocks, words, block_len, rows, out, ahead };
+
+    macro_rules! run {
+        ($step:ident, $lanes:ident) => {{
+            struct Run<'a, 'b>(Work<'a, 'b>);
+
+            impl Job for Run<'_, '_> {
+                type Output = ();
+
+                #[inline(always)]
+                fn run<S: Simd>(mut self) {
+                    match S::MANY_REGISTERS {
+                        true => self.0.group::<$step<S::$lanes>, 4>(),
+                        false => self.0.group::<$step<S::$lanes>, 2>(),
+                    }
+                }
+            }
+
+            dispatch(Run(work))
+        }};
+    }
+    match (kernel.lanes, kernel.metric) {
+        (Dtype::U8, Metric::Hamming | Metric::SphericalHamming) => run!(DifferingBits, Ints),
+        (Dtype::U8, Metric::Manhattan) => run!(ByteGaps, Ints),
+        (Dtype::U8, _) => run!(ByteDot, Ints),
+        (Dtype::F32, Metric::Manhattan) => run!(Gaps, F32),
+        (Dtype::F32, Metric::InnerProduct) => run!(Products, F32),
+        (Dtype::F32, _) => run!(Squares, F32),
+        (Dtype::F64, Metric::Manhattan) => run!(Gaps, F64),
+        (Dtype::F64, Metric::InnerProduct) => run!(Products, F64),
+        (Dtype::F64, _) => run!(Squares, F64),
+    }
+
+    // Integers, and floats that cannot be negative, are keys already.
+    let signed = kernel.lanes == Dtype::F32 && kernel.metric == Metric::InnerProduct;
+    if wide || signed || kernel.metric == Metric::SphericalHamming {
+        vectorized(
+            #[inline(always)]
+            || {
+                for (nth, &query) in queries.iter().enumerate() {
+                    let keys = &mut keys[nth * STRIDE..][..rows];
+                    if wide {
+                        let scores = &doubles[nth * STRIDE..];
+                        keys.iter_mut().zip(scores).for_each(|(key, &score)| *key = float_key(score as f32));
+                    } else if signed {
+                        keys.iter_mut().for_each(|key| *key = float_key(f32::from_bits(*key as u32)));
+                    } else {
+                        let blocks = bytemuck::cast_slice(blocks).chunks_exact(block_len);
+                        to_spherical(keys, blocks, batch.offset(query));
+                    }
+                }
+            },
+        );
+    }
+}
+
+#[inline(always)]
+fn to_spherical<'a>(keys: &mut [i32], blocks: impl Iterator<Item = &'a [i32]>, query_bits: i32) {
+    for (keys, block) in keys.as_chunks_mut::<BLOCK>().0.iter_mut().zip(blocks) {
+        let row_bits: [i32; BLOCK] = *block.last_chunk().expect("a block ends with its biases");
+        for (key, bits) in keys.iter_mut().zip(row_bits) {
+            *key = float_key(spherical(*key, bits.wrapping_add(query_bits)));
+        }
+    }
+}
+
+/// `out` has room for `STRIDE` scores a query, and `blocks` holds `rows` rows in blocks of `block_len` words.
+struct Work<'a, 'b> {
+    batch: &'a Batch<'a>,
+    queries: &'a [u32],
+    blocks: &'a [u8],
+    words: usize,
+    block_len: usize,
+    rows: usize,
+    out: *mut u8,
+    ahead: &'a mut &'b [u8],
+}
+
+impl Work<'_, '_> {
+    #[inline(always)]
+    fn group<K: Step, const N: usize>(&mut self) {
+        let mut done = 0;
+        while done < self.queries.len() {
+            done += match self.queries.len() - done {
+                6 if !K::HEAVY => self.sweep::<K, 6, N>(done),
+                1 => self.sweep::<K, 1, N>(done),
+                2 | 4 => self.sweep::<K, 2, N>(done),
+                _ => self.sweep::<K, 3, N>(done),
+            };
+        }
+    }
+
+    /// Scores `Q` queries, from the `first` on, against all the rows, and returns `Q`.
+    #[inline(always)]
+    fn sweep<K: Step, const Q: usize, const N: usize>(&mut self, first: usize) -> usize {
+        let mut tile = Tile::<K, Q> {
+            queries: [std::ptr::null(); Q],
+            offsets: [bytemuck::Zeroable::zeroed(); Q],
+            blocks: self.blocks.as_ptr().cast(),
+            words: self.words,
+            block_len: self.block_len,
+            out: self.out.cast::<Scalar<K>>().wrapping_add(first * STRIDE),
+            // With nothing left to fetch, the rows in hand serve as a harmless target.
+            ahead: if self.ahead.is_empty() { self.blocks.as_ptr() } else { self.ahead.as_ptr() },
+        };
+        for (nth, &query) in self.queries[first..first + Q].iter().enumerate() {
+            tile.queries[nth] = self.batch.words(query).as_ptr().cast();
+            if K::BIASED {
+                tile.offsets[nth] = bytemuck::cast(self.batch.offset(query));
+            }
+        }
+        let (start, lanes, rows) = (tile.ahead.addr(), K::V::LANES, self.rows);
+        let whole = rows / (N * lanes) * (N * lanes);
+        // SAFETY: each tile lies within `rows`, and the fields of `self` are as its comment says.
+        unsafe {
+            for row in (0..whole).step_by(N * lanes) {
+                tile.run::<N>(row);
+            }
+            for row in (whole..rows).step_by(lanes) {
+                tile.run::<1>(row);
+            }
+        }
+        *self.ahead = self.ahead.get(tile.ahead.addr() - start..).unwrap_or_default();
+        Q
+    }
+}
+
+struct Tile<K: Step, const Q: usize> {
+    queries: [*const Scalar<K>; Q],
+    offsets: [Scalar<K>; Q],
+    blocks: *const Scalar<K>,
+    words: usize,
+    block_len: usize,
+    out: *mut Scalar<K>,
+    ahead: *const u8,
+}
+
+impl<K: Step, const Q: usize> Tile<K, Q> {
+    /// # Safety
+    /// `row` must be a multiple of the `N` vectors of rows, which must lie within `blocks` and `out`.
+    #[inline(always)]
+    #[allow(clippy::needless_range_loop, reason = "constant indices keep the totals in registers")]
+    unsafe fn run<const N: usize>(&mut self, row: usize) {
+        let lanes = K::V::LANES;
+        let mut totals = [[K::V::zero(); N]; Q];
+        let mut vectors = [K::V::zero(); N];
+        let mut columns = [self.blocks; N];
+        unsafe {
+            let start = self.blocks.add(row / BLOCK * self.block_len + row % BLOCK);
+            for n in 0..N {
+                columns[n] = start.add(n * lanes / BLOCK * self.block_len + n * lanes % BLOCK);
+            }
+            for word in 0..self.words {
+                for n in 0..N {
+                    vectors[n] = K::V::load(columns[n].add(word * BLOCK));
+                }
+                for q in 0..Q {
+                    let query = K::V::splat(self.queries[q].add(word).read());
+                    for n in 0..N {
+                        totals[q][n] = K::step(totals[q][n], vectors[n], query);
+                    }
+                }
+                // The fewer the queries, the sooner the next strip is due.
+                for _ in 0..(N * size_of::<K::V>() / LINE).div_ceil(Q) {
+                    prefetch_line(self.ahead);
+                    self.ahead = self.ahead.wrapping_add(LINE);
+                }
+            }
+            for q in 0..Q {
+                for n in 0..N {
+                    let mut score = totals[q][n];
+                    if K::BIASED {
+                        let bias = K::V::load(columns[n].add(self.words * BLOCK));
+                        score = bias.add(K::V::splat(self.offsets[q])).sub(score.add(score));
+                    }
+                    score.store(self.out.add(q * STRIDE + row + n * lanes));
+                }
+            }
+        }
+    }
+}

@@ -1,0 +1,74 @@
+//! How far the key of an inexact kernel can be from the precise score.
+
+use crate::scan::{Kernel, total};
+use crate::{Dtype, Metric, Rows};
+
+/// Keys above this mark rows that are struck out.
+pub const OPEN: i32 = i32::MAX - 1;
+
+/// The true length lies within `absolute + relative * |length|` of `length = unit * x + shift`, where `x` is
+/// the key's score, or its root for a sum of squares: errors obey the triangle inequality only in lengths.
+#[derive(Clone, Copy)]
+pub struct Bound {
+    pub unit: f64,
+    pub shift: f64,
+    pub absolute: f64,
+    pub relative: f64,
+}
+
+impl Bound {
+    /// For rows and a query that were moved by at most `absolute` in all, and then scored exactly.
+    pub fn displaced(metric: Metric, width: usize, unit: f64, shift: f64, absolute: f64) -> Self {
+        let rounding = (width + 16) as f64 * f64::EPSILON;
+        // The precise cosine is itself rounded near 1, which shows as the root of that in a length.
+        let absolute = absolute + if metric == Metric::Cosine { 2.0 * rounding.sqrt() } else { 0.0 };
+        Self { unit, shift, absolute: absolute * (1.0 + 1e-9), relative: 4.0 * rounding }
+    }
+
+    /// For a float kernel, over rows with no value beyond `largest`.
+    pub fn rounded(kernel: Kernel, query: Rows, largest: f64) -> Self {
+        let (width, single) = (query.width as f64, f64::from(f32::EPSILON));
+        let per_sum = (width + 4.0) * if kernel.lanes == Dtype::F32 { single } else { 2.0 * f64::EPSILON };
+        let vanishing = width * f64::from(f32::MIN_POSITIVE);
+        let absolute = match kernel.metric {
+            Metric::Manhattan => vanishing,
+            Metric::InnerProduct => {
+                let mut values = vec![0.0; query.width];
+                query.convert_into(&mut values);
+                vanishing + per_sum * largest * total(&values, &values, |value, _| value.abs())
+            }
+            Metric::Cosine => 2.0 * single,
+            _ => vanishing.sqrt(),
+        };
+        // Cancellation makes the error of an inner product absolute; only the key's own rounding is left.
+        let relative = single + if kernel.metric == Metric::InnerProduct { 0.0 } else { per_sum };
+        Self { relative, ..Self::displaced(kernel.metric, query.width, 1.0, 0.0, absolute) }
+    }
+
+    /// The highest key that a row can have if it is truly no farther than some row with this key.
+    #[inline]
+    pub fn widen(&self, kernel: Kernel, key: i32) -> i32 {
+        let length = self.unit * root(kernel, kernel.score(key)) + self.shift;
+        self.limit_of_length(kernel, length + self.absolute + self.relative * length.abs())
+    }
+
+    /// The highest key that a row can have if its precise score is at most `score`.
+    #[inline]
+    pub fn limit(&self, kernel: Kernel, score: f64) -> i32 {
+        self.limit_of_length(kernel, root(kernel, score))
+    }
+
+    #[inline]
+    fn limit_of_length(&self, kernel: Kernel, length: f64) -> i32 {
+        let length = length + self.absolute;
+        let x = (length + 2.0 * self.relative * length.abs() - self.shift) / self.unit;
+        let score = if kernel.metric.is_squared() { x * x } else { x };
+        // NaN comes only from keys that overflowed, which say nothing.
+        if score.is_nan() { OPEN } else { kernel.key(score).saturating_add(1).min(OPEN) }
+    }
+}
+
+#[inline]
+fn root(kernel: Kernel, score: f64) -> f64 {
+    if kernel.metric.is_squared() { score.max(0.0).sqrt() } else { score }
+}

@@ -1,0 +1,141 @@
+//! Searches in which each query visits a few runs of rows.
+//!
+//! The queries of a batch are grouped by cell, so that each cell is read once and meets all its visitors
+//! in the tile loop.
+
+use std::ops::Range;
+
+use super::pass::Pass;
+use super::{Goal, Hits, Scope, Table};
+use crate::error::intact;
+use crate::{Result, Rows, parallel};
+
+/// The most visits that one task plans.
+const VISITS_PER_TASK: usize = 1 << 19;
+
+/// Cell `c` holds the positions from `offsets[c]` up to `offsets[c + 1]`.
+#[derive(Clone, Copy)]
+pub struct Cells<'a> {
+    pub table: Table<'a>,
+    pub offsets: &'a [u32],
+}
+
+impl Cells<'_> {
+    /// Sorts items by cell, keeping their order within each. Returns the offsets and the items' numbers.
+    pub fn sort(cell_of: &[u32], cells: usize) -> (Vec<u32>, Vec<u32>) {
+        let mut offsets = vec![0; cells + 2];
+        cell_of.iter().for_each(|&cell| offsets[cell as usize + 2] += 1);
+        (2..offsets.len()).for_each(|cell| offsets[cell] += offsets[cell - 1]);
+        let mut order = vec![0; cell_of.len()];
+        for (item, &cell) in cell_of.iter().enumerate() {
+            let next = &mut offsets[cell as usize + 1];
+            order[*next as usize] = item as u32;
+            *next += 1;
+        }
+        offsets.pop();
+        (offsets, order)
+    }
+
+    /// Checks offsets that come from a file.
+    pub fn check(offsets: &[u32], rows: usize) -> Result<()> {
+        let fit = offsets.first() == Some(&0) && offsets.last().is_some_and(|&last| last as usize <= rows);
+        intact(fit && offsets.is_sorted(), "its cells do not match its rows")
+    }
+
+    pub fn range(&self, cell: u32) -> Range<usize> {
+        self.offsets[cell as usize] as usize..self.offsets[cell as usize + 1] as usize
+    }
+
+    /// The nearest rows within each query's `probes` cells, which `choose` names, best first, for a range of queries.
+    pub fn search(
+        &self,
+        queries: Rows,
+        probes: usize,
+        choose: &(dyn Fn(Range<usize>) -> Result<Vec<u32>> + Sync),
+        k: usize,
+        scope: Scope,
+    ) -> Result<Hits> {
+        let (threads, tasks) = self.tasks(queries.len, probes, k);
+        let parts = parallel::map_on(threads, tasks, |task| {
+            let cells = choose(task.clone())?;
+            Pass::run(
+                self.table,
+                queries.slice(task.clone()),
+                Goal::Nearest(k),
+                scope.for_queries(task),
+                |pass| {
+                    // The best cell goes first, and sets a limit that few rows of the others pass.
+                    self.visit(pass, &cells, probes, 0..probes.min(1))?;
+                    self.visit(pass, &cells, probes, probes.min(1)..probes)?;
+                    pass.drain()
+                },
+            )
+        })?;
+        Hits::concat(parts)
+    }
+
+    /// The nearest rows within each probed cell by itself: a list for each of `cells`, `probes` a query.
+    pub fn search_each(&self, queries: Rows, cells: &[u32], probes: usize, k: usize) -> Result<Hits> {
+        let (threads, tasks) = self.tasks(queries.len, probes, k * probes);
+        let parts = parallel::map_on(threads, tasks, |task| {
+            let cells = &cells[task.start * probes..task.end * probes];
+            let by_probe = Pass::run(
+                self.table,
+                queries.slice(task.clone()),
+                Goal::Nearest(k),
+                Scope::everything(),
+                |pass| {
+                    let visit =
+                        |probe| self.visit(pass, cells, probes, probe..probe + 1).and_then(|()| pass.drain());
+                    (0..probes).map(visit).collect::<Result<Vec<_>>>()
+                },
+            )?;
+            let mut hits =
+                Hits::with_capacity(cells.len(), by_probe.iter().map(|hits| hits.all().len()).sum())?;
+            for query in 0..task.len() {
+                by_probe.iter().try_for_each(|found| hits.push(found.of(query)))?;
+            }
+            Ok(hits)
+        })?;
+        Hits::concat(parts)
+    }
+
+    /// Few, large tasks: the more queries a task has, the more of them share each cell.
+    fn tasks(&self, queries: usize, probes: usize, k: usize) -> (usize, impl Iterator<Item = Range<usize>>) {
+        let rows = probes * (self.table.len / self.offsets.len() + 64);
+        // Alone in a cell, a query waits for memory, which is several times slower than scoring.
+        let shared = (queries * probes / self.offsets.len()).clamp(1, 8);
+        let query_work = rows * self.table.kernel().pair_work(self.table.width) * 8 / shared + 10_000 * k;
+        let threads = parallel::threads_for(queries.saturating_mul(query_work));
+        let tasks = (queries * probes.max(k)).div_ceil(VISITS_PER_TASK).max(1).next_multiple_of(threads);
+        (threads, parallel::ranges(queries, queries.div_ceil(tasks)))
+    }
+
+    /// Scans the given columns of `cells`, which has `probes` for each query.
+    fn visit(&self, pass: &mut Pass, cells: &[u32], probes: usize, columns: Range<usize>) -> Result<()> {
+        if columns.is_empty() {
+            return Ok(());
+        }
+        let visited: Vec<u32> =
+            cells.chunks_exact(probes).flat_map(|cells| &cells[columns.clone()]).copied().collect();
+        let cell_count = self.offsets.len() - 1;
+        let order = if cell_count < 8 * visited.len() {
+            Self::sort(&visited, cell_count).1
+        } else {
+            let mut pairs: Vec<u64> =
+                visited.iter().zip(0..).map(|(&cell, n)| u64::from(cell) << 32 | n).collect();
+            pairs.sort_unstable();
+            pairs.into_iter().map(|pair| pair as u32).collect()
+        };
+        let mut visitors = Vec::new();
+        let mut groups = order.chunk_by(|&a, &b| visited[a as usize] == visited[b as usize]).peekable();
+        while let Some(group) = groups.next() {
+            let range_of = |group: &[u32]| self.range(visited[group[0] as usize]);
+            visitors.clear();
+            visitors.extend(group.iter().map(|&visit| visit / columns.len() as u32));
+            visitors.dedup();
+            pass.scan(range_of(group), groups.peek().map_or(0..0, |next| range_of(next)), &visitors)?;
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,86 @@
+//! Searches that look at every row.
+
+use std::ops::Range;
+
+use super::pass::Pass;
+use super::{Goal, Hits, Scope, Table};
+use crate::scan::{Kernel, Ruler, Split, queries_per_task};
+use crate::{Dtype, Metric, Result, Rows, parallel};
+
+/// With fewer queries, making a byte filter for one search costs more than it saves.
+const FEWEST_QUERIES_TO_FILTER: usize = 96;
+/// The most entries that one task keeps for all its queries.
+const ENTRIES_PER_TASK: usize = 1 << 17;
+
+/// Searches the rows in `range` for checked queries.
+pub fn scan_range(
+    table: Table,
+    range: Range<usize>,
+    queries: Rows,
+    goal: Goal,
+    scope: Scope,
+) -> Result<Hits> {
+    let kernel = table.kernel();
+    let k = if let Goal::Nearest(k) = goal { k } else { 1 };
+    let most_queries = queries_per_task(kernel, table.width).min((ENTRIES_PER_TASK / k).max(48));
+    // Keeping and ranking a hit costs about as much as scoring 10,000 bytes.
+    let pair_work = kernel.pair_work(table.width) + 10_000 * k.min(range.len()) / range.len().max(1);
+    let split = Split::new(queries.len, range.len(), pair_work, most_queries);
+    let tasks =
+        split.queries.iter().flat_map(|queries| split.rows.iter().map(move |rows| (queries.clone(), rows)));
+    let parts = parallel::map_on(split.threads, tasks, |(task, rows)| {
+        let everyone: Vec<u32> = (0..task.len() as u32).collect();
+        Pass::run(table, queries.slice(task.clone()), goal, scope.for_queries(task), |pass| {
+            pass.scan(range.start + rows.start..range.start + rows.end, 0..0, &everyone)?;
+            pass.drain()
+        })
+    })?;
+    let mut parts = parts.into_iter();
+    let merged =
+        split.queries.iter().map(|_| Hits::merge(parts.by_ref().take(split.rows.len()).collect(), goal));
+    Hits::concat(merged.collect::<Result<_>>()?)
+}
+
+/// The `k` nearest rows of each query, or of each row without itself, with nothing kept for later.
+///
+/// `deliver` gets the hits of one run of queries after another.
+pub fn knn(
+    metric: Metric,
+    rows: Rows,
+    queries: Option<Rows>,
+    k: usize,
+    deliver: &mut dyn FnMut(Hits) -> Result<()>,
+) -> Result<()> {
+    let asked = queries.unwrap_or(rows);
+    if let Some(queries) = queries {
+        queries.require_width("queries", "X", (rows.len, rows.width))?;
+        queries.check(metric, "queries")?;
+    }
+    let narrowed = asked.cast(if asked.fits(rows.dtype) { rows.dtype } else { asked.dtype })?;
+    let asked = narrowed.rows();
+    // A ruler meets bad values by itself and cannot overflow, which spares a pass over the memory.
+    let unchecked = k > 0 && asked.len > 0 && Ruler::beats_tiles(asked.len, rows);
+    let largest =
+        if unchecked { rows.check_form(metric, "X").map(|()| 0.0)? } else { rows.check(metric, "X")? };
+    let mut table = Table::of_rows(metric, rows, largest);
+    let in_floats = Kernel::fitting(metric, rows.dtype, rows.width, largest).lanes != Dtype::U8;
+    let filter = if in_floats && asked.len >= FEWEST_QUERIES_TO_FILTER { table.filter(k)? } else { None };
+    (table.grid, table.tiles) = filter.as_ref().map(|(grid, tiles)| (grid, tiles)).unzip();
+
+    let wanted = (k + usize::from(queries.is_none())).max(1);
+    for run in Hits::runs(asked.len, wanted) {
+        let hits = scan_range(
+            table,
+            0..rows.len,
+            asked.slice(run.clone()),
+            Goal::Nearest(wanted),
+            Scope::everything(),
+        )?;
+        deliver(if queries.is_some() {
+            hits
+        } else {
+            hits.without_selves(run.map(|number| number as i64))?
+        })?;
+    }
+    Ok(())
+}

@@ -1,0 +1,92 @@
+//! One task's queries on their way over a table: picks the kernel and the collector, and joins the two.
+
+use std::ops::Range;
+
+use super::bound::Bound;
+use super::closest::{Closest, NOTHING};
+use super::judge::Judge;
+use super::shortlist::Shortlists;
+use super::{Goal, Hit, Hits, Scope, Table};
+use crate::scan::{Collector, Kernel, Scanner, Source};
+use crate::{Dtype, Result, Rows};
+
+pub struct Pass<'a> {
+    scanner: Scanner<'a>,
+    source: Source<'a>,
+    keeper: Keeper<'a>,
+}
+
+#[allow(clippy::large_enum_variant, reason = "there is one for each task")]
+enum Keeper<'a> {
+    Closest(Closest, Kernel),
+    Shortlists(Shortlists<'a>),
+}
+
+impl Pass<'_> {
+    /// Prepares a pass and hands it to `work`.
+    pub fn run<T>(
+        table: Table,
+        queries: Rows,
+        goal: Goal,
+        scope: Scope,
+        work: impl FnOnce(&mut Pass) -> Result<T>,
+    ) -> Result<T> {
+        let encoded = table.grid.map(|grid| grid.encode_queries(queries)).transpose()?;
+        let (codes, bounds) =
+            encoded.filter(|encoded| encoded.2 * 16 <= queries.len).map(|e| (e.0, e.1)).unzip();
+        let (kernel, source, scanned, bounds) = match (table.tiles, &codes, bounds) {
+            (Some(tiles), Some(codes), Some(bounds)) => {
+                (tiles.kernel, Source::Tiles(tiles), codes.rows(), bounds)
+            }
+            _ => {
+                let largest = table.largest.max(queries.check(table.metric, "queries")?);
+                let kernel =
+                    Kernel::fitting(table.metric, table.dtype.max(queries.dtype), table.width, largest);
+                let inexact = if kernel.lanes == Dtype::U8 { 0 } else { queries.len };
+                let bounds =
+                    (0..inexact).map(|n| Bound::rounded(kernel, queries.row(n), table.largest)).collect();
+                (kernel, table.originals(), queries, bounds)
+            }
+        };
+        let plain =
+            scope.numbers.is_none() && scope.ids.is_none() && scope.mask.is_none() && scope.blind.is_none();
+        let keeper = if goal.count() == 1 && plain && Vec::is_empty(&bounds) {
+            Keeper::Closest(Closest(vec![NOTHING; queries.len]), kernel)
+        } else {
+            Keeper::Shortlists(Shortlists::new(Judge { table, queries, kernel, bounds, scope, goal }))
+        };
+        work(&mut Pass { scanner: Scanner::new(kernel, scanned)?.filtering(), source, keeper })
+    }
+
+    pub fn scan(&mut self, range: Range<usize>, upcoming: Range<usize>, queries: &[u32]) -> Result<()> {
+        let collector: &mut dyn Collector = match &mut self.keeper {
+            Keeper::Closest(closest, _) => closest,
+            Keeper::Shortlists(lists) => lists,
+        };
+        self.scanner.scan(self.source, range, upcoming, queries, collector)
+    }
+
+    /// How many rows have been scored precisely.
+    pub fn checks(&self) -> usize {
+        match &self.keeper {
+            Keeper::Closest(..) => 0,
+            Keeper::Shortlists(lists) => lists.checks,
+        }
+    }
+
+    /// Returns the hits so far and starts afresh.
+    pub fn drain(&mut self) -> Result<Hits> {
+        match &mut self.keeper {
+            Keeper::Shortlists(lists) => lists.drain(),
+            Keeper::Closest(Closest(bests), kernel) => {
+                let mut hits = Hits::with_capacity(bests.len(), bests.len())?;
+                for best in bests {
+                    let (key, position) = std::mem::replace(best, NOTHING);
+                    let found = [Hit { score: kernel.score(key), id: position.into() }];
+                    hits.push(if position == NOTHING.1 { &[] } else { &found })?;
+                }
+                Ok(hits)
+            }
+        }
+    }
+}

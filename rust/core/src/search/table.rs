@@ -1,0 +1,214 @@
+//! Rows that can be searched: as given, as byte tiles, or both.
+//!
+//! | Rows | Kept as |
+//! |---|---|
+//! | bytes and bits | tiles alone, from which they can be read back |
+//! | floats that a [`Grid`] tells apart | the rows, and tiles of their codes as a filter |
+//! | other floats | the rows, packed strip by strip while they are scanned |
+
+use std::sync::Mutex;
+
+use serde::{Deserialize, Serialize};
+
+use super::grid::Spread;
+use super::pass::Pass;
+use super::{Goal, Grid, Scope};
+use crate::error::intact;
+use crate::file::{Reader, Writer};
+use crate::rows::{Held, MOST_ROWS};
+use crate::scan::{Kernel, Source, Tiles};
+use crate::{Dtype, Matrix, Metric, Result, Rows};
+
+/// Checking a row precisely costs about as much as this many rows in the float tile.
+const CHECK_COST: usize = 16;
+const TRIAL_QUERIES: usize = 6;
+/// With fewer rows than this, encoding the queries costs more than the filter saves.
+const FEWEST_FILTERED: usize = 512;
+
+#[derive(Clone, Copy)]
+pub struct Table<'a> {
+    pub metric: Metric,
+    pub dtype: Dtype,
+    pub width: usize,
+    pub len: usize,
+    /// No value has a greater magnitude.
+    pub largest: f64,
+    pub rows: Option<Rows<'a>>,
+    pub tiles: Option<&'a Tiles>,
+    pub grid: Option<&'a Grid>,
+}
+
+impl<'a> Table<'a> {
+    pub fn of_rows(metric: Metric, rows: Rows<'a>, largest: f64) -> Self {
+        let Rows { dtype, width, len, .. } = rows;
+        Self { metric, dtype, width, len, largest, rows: Some(rows), tiles: None, grid: None }
+    }
+
+    /// The kernel that queries of the table's own type will usually meet.
+    pub fn kernel(&self) -> Kernel {
+        let unfiltered = || Kernel::fitting(self.metric, self.dtype, self.width, self.largest);
+        self.tiles.map_or_else(unfiltered, |tiles| tiles.kernel)
+    }
+
+    pub(super) fn originals(&self) -> Source<'a> {
+        self.rows.map_or_else(|| Source::Tiles(self.tiles.expect("a table has rows or tiles")), Source::Rows)
+    }
+
+    #[inline]
+    pub fn row(&self, position: u32) -> Result<Held<'a>> {
+        match self.rows {
+            Some(rows) => Ok(Held::Borrowed(rows.row(position as usize))),
+            None => self.gather(&[position]).map(Held::Owned),
+        }
+    }
+
+    pub fn gather(&self, positions: &[u32]) -> Result<Matrix> {
+        match self.originals() {
+            Source::Rows(rows) => rows.gather(positions),
+            Source::Tiles(tiles) => tiles.unpack(positions.iter().map(|&position| position as usize)),
+        }
+    }
+
+    /// A byte filter for these rows, if trying it shows that it makes searches for `k` rows faster.
+    pub fn filter(&self, k: usize) -> Result<Option<(Grid, Tiles)>> {
+        let Some(rows) = self.rows.filter(|rows| rows.len >= FEWEST_FILTERED.max(k.saturating_mul(4))) else {
+            return Ok(None);
+        };
+        let Some(mut grid) = Grid::spanning(self.metric, rows)? else { return Ok(None) };
+        let spread = Mutex::new(Spread::default());
+        let tiles = Tiles::build(grid.kernel(), rows.width, rows.len, |range, pack| {
+            let (codes, part) = grid.encode(rows.slice(range))?;
+            let mut spread = spread.lock().unwrap();
+            *spread = spread.join(part);
+            drop(spread);
+            pack(codes.rows())
+        })?;
+        grid.spread = spread.into_inner().unwrap();
+
+        let numbers: Vec<u32> =
+            (0..TRIAL_QUERIES).map(|n| ((2 * n + 1) * rows.len / (2 * TRIAL_QUERIES)) as u32).collect();
+        let filtered = Table { tiles: Some(&tiles), grid: Some(&grid), ..*self };
+        let everyone: Vec<u32> = (0..TRIAL_QUERIES as u32).collect();
+        let goal = Goal::Nearest(k + 1);
+        let checks = Pass::run(filtered, rows.gather(&numbers)?.rows(), goal, Scope::everything(), |pass| {
+            pass.scan(0..rows.len, 0..0, &everyone)?;
+            pass.drain()?;
+            Ok(pass.checks() / TRIAL_QUERIES)
+        })?;
+        Ok((checks.saturating_sub(k) * CHECK_COST < rows.len / 2).then_some((grid, tiles)))
+    }
+}
+
+/// The owner of a [`Table`].
+pub struct Store {
+    shape: Shape,
+    rows: Option<Matrix>,
+    tiles: Option<Tiles>,
+}
+
+#[derive(Serialize, Deserialize)]
+struct Shape {
+    metric: Metric,
+    dtype: Dtype,
+    width: usize,
+    len: usize,
+    largest: f64,
+    grid: Option<Grid>,
+}
+
+impl Store {
+    /// Keeps the rows as they are, for searches that jump between them.
+    pub fn unpacked(metric: Metric, rows: Matrix, largest: f64) -> Self {
+        let Rows { dtype, width, len, .. } = rows.rows();
+        Self {
+            shape: Shape { metric, dtype, width, len, largest, grid: None },
+            rows: Some(rows),
+            tiles: None,
+        }
+    }
+
+    /// Keeps checked rows, or those in `order`, in the form that scans fastest.
+    pub fn packed(metric: Metric, rows: Rows, order: Option<&[u32]>, largest: f64) -> Result<Self> {
+        let (kernel, len) =
+            (Kernel::fitting(metric, rows.dtype, rows.width, largest), order.map_or(rows.len, <[_]>::len));
+        if kernel.lanes == Dtype::U8 {
+            let tiles = Tiles::build(kernel, rows.width, len, |range, pack| match order {
+                Some(order) => pack(rows.gather(&order[range])?.rows()),
+                None => pack(rows.slice(range)),
+            })?;
+            let shape = Shape { metric, dtype: rows.dtype, width: rows.width, len, largest, grid: None };
+            return Ok(Self { shape, rows: None, tiles: Some(tiles) });
+        }
+        let copy = order.map_or_else(|| rows.converted(rows.dtype), |order| rows.gather(order))?;
+        let mut store = Self::unpacked(metric, copy, largest);
+        (store.shape.grid, store.tiles) = store.table().filter(10)?.unzip();
+        Ok(store)
+    }
+
+    #[inline]
+    pub fn table(&self) -> Table<'_> {
+        let Shape { metric, dtype, width, len, largest, ref grid } = self.shape;
+        let rows = self.rows.as_ref().map(|rows| rows.rows().slice(0..len));
+        Table { metric, dtype, width, len, largest, rows, tiles: self.tiles.as_ref(), grid: grid.as_ref() }
+    }
+
+    /// Appends checked rows that the store's type holds exactly. If that fails, nothing has changed.
+    pub fn append(&mut self, rows: Rows, largest: f64) -> Result<()> {
+        let Self { shape, rows: originals, tiles } = self;
+        let encoded = shape.grid.as_ref().map(|grid| grid.encode(rows)).transpose()?;
+        let rows = rows.cast(shape.dtype)?;
+        if let Some(originals) = originals {
+            originals.put(shape.len, rows.rows())?;
+        }
+        if let Some(tiles) = tiles {
+            tiles.put(shape.len, encoded.as_ref().map_or(rows.rows(), |(codes, _)| codes.rows()))?;
+        }
+        if let (Some(grid), Some((_, spread))) = (&mut shape.grid, encoded) {
+            grid.spread = grid.spread.join(spread);
+        }
+        (shape.len, shape.largest) = (shape.len + rows.rows().len, shape.largest.max(largest));
+        Ok(())
+    }
+
+    /// Saves the store as arrays whose names start with `name`.
+    pub fn save<'a>(&'a self, file: &mut Writer<'a>, name: &str) {
+        file.meta(name, &self.shape);
+        if let Some(rows) = self.table().rows {
+            rows.save(file, &format!("{name}.rows"));
+        }
+        if let Some(tiles) = &self.tiles {
+            file.array(&format!("{name}.tiles"), &tiles.bytes()[tiles.span(0..tiles.len)]);
+        }
+    }
+
+    pub fn load(file: &Reader, name: &str) -> Result<Self> {
+        let store = Self::load_unverified(file, name)?;
+        store.verify(file, &format!("{name}.tiles"), 0..store.shape.len)?;
+        Ok(store)
+    }
+
+    /// For a caller that passes each range of rows to [`Self::verify`] before it relies on them.
+    pub fn load_unverified(file: &Reader, name: &str) -> Result<Self> {
+        let shape: Shape = file.meta(name)?;
+        let Shape { metric, dtype, width, len, largest, ref grid } = shape;
+        intact((1..=MOST_ROWS).contains(&width) && len <= MOST_ROWS, "its shape is impossible")?;
+        intact(dtype == Dtype::U8 || !metric.counts_bits(), "it counts the bits of floats")?;
+        intact(
+            grid.as_ref().is_none_or(|grid| grid.suits(metric, width)),
+            "its grid does not match its rows",
+        )?;
+        let (rows_name, tiles_name) = (format!("{name}.rows"), format!("{name}.tiles"));
+        let kernel = grid.as_ref().map_or(Kernel::fitting(metric, dtype, width, largest), Grid::kernel);
+        let has_tiles = grid.is_some() || (kernel.lanes == Dtype::U8 && file.has(&tiles_name));
+        let tiles =
+            has_tiles.then(|| Tiles::from_bytes(kernel, width, len, file.unverified_array(&tiles_name)?));
+        let rows = (!has_tiles || grid.is_some()).then(|| Matrix::load(file, &rows_name)).transpose()?;
+        let matches = |rows: Rows| (rows.dtype, rows.width, rows.len) == (dtype, width, len);
+        intact(rows.as_ref().is_none_or(|rows| matches(rows.rows())), "its rows do not match their shape")?;
+        Ok(Self { shape, rows, tiles: tiles.transpose()? })
+    }
+
+    pub fn verify(&self, file: &Reader, tiles_name: &str, rows: std::ops::Range<usize>) -> Result<()> {
+        self.tiles.as_ref().map_or(Ok(()), |tiles| file.bytes(tiles_name, tiles.span(rows)).map(drop))
+    }
+}

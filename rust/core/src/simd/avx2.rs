@@ -1,0 +1,101 @@
+//! AVX2 with FMA, and optionally the byte dot product of AVX-VNNI.
+
+use std::arch::x86_64::*;
+use std::mem::transmute;
+
+use super::{Floats, Ints, Job, Simd, Vector};
+
+/// # Safety
+/// The CPU must have the enabled features.
+#[target_feature(enable = "avx2,fma,avxvnni,bmi1,bmi2,popcnt")]
+pub unsafe fn run_with_vnni<J: Job>(job: J) -> J::Output {
+    job.run::<Avx2<true>>()
+}
+
+/// # Safety
+/// The CPU must have the enabled features.
+#[target_feature(enable = "avx2,fma,bmi1,bmi2,popcnt")]
+pub unsafe fn run<J: Job>(job: J) -> J::Output {
+    job.run::<Avx2<false>>()
+}
+
+#[derive(Clone, Copy)]
+#[repr(transparent)]
+struct Avx2<const VNNI: bool>(__m256i);
+
+impl<const VNNI: bool> Simd for Avx2<VNNI> {
+    type Ints = Self;
+    type F32 = F32;
+    type F64 = F64;
+    const MANY_REGISTERS: bool = false;
+}
+
+impl<const VNNI: bool> Vector for Avx2<VNNI> {
+    type Scalar = i32;
+    const LANES: usize = 8;
+
+    forward! {
+        fn splat(value: i32) -> Self { Self(_mm256_set1_epi32(value)) }
+        fn add(self, other: Self) -> Self { Self(_mm256_add_epi32(self.0, other.0)) }
+        fn sub(self, other: Self) -> Self { Self(_mm256_sub_epi32(self.0, other.0)) }
+    }
+}
+
+impl<const VNNI: bool> Ints for Avx2<VNNI> {
+    const WIDENS_BYTES: bool = !VNNI;
+
+    forward! {
+        fn min(self, other: Self) -> Self { Self(_mm256_min_epi32(self.0, other.0)) }
+        fn and(self, other: Self) -> Self { Self(_mm256_and_si256(self.0, other.0)) }
+        fn xor(self, other: Self) -> Self { Self(_mm256_xor_si256(self.0, other.0)) }
+        fn sum(self) -> i32 { transmute::<__m256i, [i32; 8]>(self.0).into_iter().fold(0, i32::wrapping_add) }
+        fn smallest(self) -> i32 { transmute::<__m256i, [i32; 8]>(self.0).into_iter().fold(i32::MAX, i32::min) }
+        fn at_most(self, limit: Self) -> u32 {
+            _mm256_movemask_ps(_mm256_castsi256_ps(_mm256_cmpgt_epi32(self.0, limit.0))) as u32 ^ 0xff
+        }
+        fn zip(self, other: Self) -> (Self, Self) {
+            let (low, high) = (_mm256_unpacklo_epi32(self.0, other.0), _mm256_unpackhi_epi32(self.0, other.0));
+            let first = _mm256_permute2x128_si256::<0x20>(low, high);
+            (Self(first), Self(_mm256_permute2x128_si256::<0x31>(low, high)))
+        }
+        fn byte_gaps(self, other: Self) -> Self {
+            Self(_mm256_sub_epi8(_mm256_max_epu8(self.0, other.0), _mm256_min_epu8(self.0, other.0)))
+        }
+        fn add_dot(self, unsigned: Self, signed: Self) -> Self {
+            if VNNI {
+                return Self(_mm256_dpbusd_avx_epi32(self.0, unsigned.0, signed.0));
+            }
+            // `maddubs` would saturate, so even and odd bytes are widened and multiplied apart.
+            let even_signed = _mm256_srai_epi16::<8>(_mm256_slli_epi16::<8>(signed.0));
+            let even = _mm256_madd_epi16(_mm256_and_si256(unsigned.0, _mm256_set1_epi16(255)), even_signed);
+            let odd = _mm256_madd_epi16(_mm256_srli_epi16::<8>(unsigned.0), _mm256_srai_epi16::<8>(signed.0));
+            self.add(Self(even)).add(Self(odd))
+        }
+        fn add_bytes(self, bytes: Self) -> Self {
+            let ones = _mm256_set1_epi8(1);
+            if VNNI {
+                return self.add_dot(bytes, Self(ones));
+            }
+            self.add(Self(_mm256_madd_epi16(_mm256_maddubs_epi16(bytes.0, ones), _mm256_set1_epi16(1))))
+        }
+        fn add_ones(self, bits: Self) -> Self {
+            let ones = _mm256_broadcastsi128_si256(_mm_setr_epi8(0, 1, 1, 2, 1, 2, 2, 3, 1, 2, 2, 3, 2, 3, 3, 4));
+            let nibble = _mm256_set1_epi8(15);
+            let low = _mm256_shuffle_epi8(ones, _mm256_and_si256(bits.0, nibble));
+            let high = _mm256_shuffle_epi8(ones, _mm256_and_si256(_mm256_srli_epi16::<4>(bits.0), nibble));
+            self.add_bytes(Self(_mm256_add_epi8(low, high)))
+        }
+    }
+}
+
+float_vector!(F32(__m256): 8 x f32, _mm256_set1_ps, _mm256_add_ps, _mm256_sub_ps,
+|total, a, b| _mm256_fmadd_ps(a, b, total), |x| _mm256_andnot_ps(_mm256_set1_ps(-0.0), x), |x| {
+    let quad = _mm_add_ps(_mm256_castps256_ps128(x), _mm256_extractf128_ps::<1>(x));
+    let pair = _mm_add_ps(quad, _mm_movehl_ps(quad, quad));
+    _mm_cvtss_f32(_mm_add_ss(pair, _mm_movehdup_ps(pair)))
+});
+float_vector!(F64(__m256d): 4 x f64, _mm256_set1_pd, _mm256_add_pd, _mm256_sub_pd,
+|total, a, b| _mm256_fmadd_pd(a, b, total), |x| _mm256_andnot_pd(_mm256_set1_pd(-0.0), x), |x| {
+    let pair = _mm_add_pd(_mm256_castpd256_pd128(x), _mm256_extractf128_pd::<1>(x));
+    _mm_cvtsd_f64(_mm_add_sd(pair, _mm_unpackhi_pd(pair, pair)))
+});

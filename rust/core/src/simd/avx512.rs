@@ -1,0 +1,79 @@
+//! AVX-512 with VNNI. VPOPCNTDQ came a generation later, so it is optional.
+
+use std::arch::x86_64::*;
+
+use super::{Floats, Ints, Job, Simd, Vector};
+
+/// # Safety
+/// The CPU must have the enabled features.
+#[target_feature(enable = "avx512f,avx512bw,avx512dq,avx512vl,avx512vnni,avx512vpopcntdq,bmi1,bmi2,popcnt")]
+pub unsafe fn run_with_popcount<J: Job>(job: J) -> J::Output {
+    job.run::<Avx512<true>>()
+}
+
+/// # Safety
+/// The CPU must have the enabled features.
+#[target_feature(enable = "avx512f,avx512bw,avx512dq,avx512vl,avx512vnni,bmi1,bmi2,popcnt")]
+pub unsafe fn run<J: Job>(job: J) -> J::Output {
+    job.run::<Avx512<false>>()
+}
+
+#[derive(Clone, Copy)]
+#[repr(transparent)]
+struct Avx512<const POPCOUNT: bool>(__m512i);
+
+impl<const POPCOUNT: bool> Simd for Avx512<POPCOUNT> {
+    type Ints = Self;
+    type F32 = F32;
+    type F64 = F64;
+    const MANY_REGISTERS: bool = true;
+}
+
+impl<const POPCOUNT: bool> Vector for Avx512<POPCOUNT> {
+    type Scalar = i32;
+    const LANES: usize = 16;
+
+    forward! {
+        fn splat(value: i32) -> Self { Self(_mm512_set1_epi32(value)) }
+        fn add(self, other: Self) -> Self { Self(_mm512_add_epi32(self.0, other.0)) }
+        fn sub(self, other: Self) -> Self { Self(_mm512_sub_epi32(self.0, other.0)) }
+    }
+}
+
+impl<const POPCOUNT: bool> Ints for Avx512<POPCOUNT> {
+    forward! {
+        fn min(self, other: Self) -> Self { Self(_mm512_min_epi32(self.0, other.0)) }
+        fn and(self, other: Self) -> Self { Self(_mm512_and_si512(self.0, other.0)) }
+        fn xor(self, other: Self) -> Self { Self(_mm512_xor_si512(self.0, other.0)) }
+        fn sum(self) -> i32 { _mm512_reduce_add_epi32(self.0) }
+        fn smallest(self) -> i32 { _mm512_reduce_min_epi32(self.0) }
+        fn at_most(self, limit: Self) -> u32 { _mm512_cmple_epi32_mask(self.0, limit.0).into() }
+        fn zip(self, other: Self) -> (Self, Self) {
+            let low = _mm512_setr_epi32(0, 16, 1, 17, 2, 18, 3, 19, 4, 20, 5, 21, 6, 22, 7, 23);
+            let high = _mm512_add_epi32(low, _mm512_set1_epi32(8));
+            let first = _mm512_permutex2var_epi32(self.0, low, other.0);
+            (Self(first), Self(_mm512_permutex2var_epi32(self.0, high, other.0)))
+        }
+        fn byte_gaps(self, other: Self) -> Self {
+            Self(_mm512_sub_epi8(_mm512_max_epu8(self.0, other.0), _mm512_min_epu8(self.0, other.0)))
+        }
+        fn add_dot(self, unsigned: Self, signed: Self) -> Self {
+            Self(_mm512_dpbusd_epi32(self.0, unsigned.0, signed.0))
+        }
+        fn add_ones(self, bits: Self) -> Self {
+            if POPCOUNT {
+                return self.add(Self(_mm512_popcnt_epi32(bits.0)));
+            }
+            let ones = _mm512_broadcast_i32x4(_mm_setr_epi8(0, 1, 1, 2, 1, 2, 2, 3, 1, 2, 2, 3, 2, 3, 3, 4));
+            let nibble = _mm512_set1_epi8(15);
+            let low = _mm512_shuffle_epi8(ones, _mm512_and_si512(bits.0, nibble));
+            let high = _mm512_shuffle_epi8(ones, _mm512_and_si512(_mm512_srli_epi16::<4>(bits.0), nibble));
+            self.add_bytes(Self(_mm512_add_epi8(low, high)))
+        }
+    }
+}
+
+float_vector!(F32(__m512): 16 x f32, _mm512_set1_ps, _mm512_add_ps, _mm512_sub_ps,
+    |total, a, b| _mm512_fmadd_ps(a, b, total), |x| _mm512_abs_ps(x), |x| _mm512_reduce_add_ps(x));
+float_vector!(F64(__m512d): 8 x f64, _mm512_set1_pd, _mm512_add_pd, _mm512_sub_pd,
+    |total, a, b| _mm512_fmadd_pd(a, b, total), |x| _mm512_abs_pd(x), |x| _mm512_reduce_add_pd(x));
