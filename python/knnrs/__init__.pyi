@@ -15,6 +15,9 @@ from .errors import NewerVersionError as NewerVersionError
 from .errors import StoreError as StoreError
 from .errors import TruncatedFileError as TruncatedFileError
 from .errors import UnreadableImageError as UnreadableImageError
+from .estimators.nbnn import LocalNBNNClassifier as LocalNBNNClassifier
+from .estimators.nbnn import NBNNClassifier as NBNNClassifier
+from .estimators.predictions import Prediction as Prediction
 from .images.decode import read_image as read_image
 from .images.dense_sift import DenseSift as DenseSift
 from .images.dino import Dino as Dino

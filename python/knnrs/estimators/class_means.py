@@ -1,0 +1,34 @@
+"""Scores a picture by its embedding: the cosine to each class's mean, after whitening."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from knnrs.vectors.arguments import Ids
+
+# A few examples a class estimate the covariance badly, so it is drawn halfway to a sphere.
+_SHRINKAGE = 0.5
+
+
+class ClassMeans:
+    """Whitening plays down the directions in which the examples of one class differ among themselves."""
+
+    def __init__(self, embeddings: NDArray[np.float32], classes: Ids) -> None:
+        points = _unit(embeddings.astype(np.float64))
+        means = np.zeros((classes.max() + 1, points.shape[1]))
+        np.add.at(means, classes, points)
+        means /= np.bincount(classes)[:, None]
+        spread = points - means[classes]
+        covariance = spread.T @ spread
+        sphere = np.eye(len(covariance)) * (np.trace(covariance) / len(covariance) or 1)
+        shrunk = (1 - _SHRINKAGE) * covariance + _SHRINKAGE * sphere
+        self._whitening = np.linalg.inv(np.linalg.cholesky(shrunk)).T
+        self._means = _unit(means @ self._whitening)
+
+    def cosines(self, embeddings: NDArray[np.float32]) -> NDArray[np.float64]:
+        """Shape (pictures, classes)."""
+        return _unit(embeddings @ self._whitening) @ self._means.T
+
+
+def _unit(rows: NDArray[np.float64]) -> NDArray[np.float64]:
+    lengths = np.linalg.norm(rows, axis=1, keepdims=True)
+    return np.asarray(rows / np.where(lengths > 0, lengths, 1))
