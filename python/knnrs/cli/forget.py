@@ -4,8 +4,10 @@ from pathlib import Path
 
 import click
 
+from knnrs.cache import forget_models
 from knnrs.cli.options import FOLDER, note, store_option
-from knnrs.collection.inventory import forget
+from knnrs.collection.inventory import forget, store_info
+from knnrs.errors import StoreError
 from knnrs.report.text import file_size
 
 
@@ -18,5 +20,11 @@ def command(folders: tuple[Path, ...], store: Path | None) -> None:
     The pictures are not touched.
     """
     for folder in folders:
+        if forget_models(folder):
+            note(f"Deleted the classifiers that were fitted on {folder}")
+            try:
+                store_info(folder, store)
+            except StoreError:  # It was never indexed.
+                continue
         info = forget(folder, store=store)
         note(f"Deleted the store of {info.folder} ({file_size(info.bytes)})")

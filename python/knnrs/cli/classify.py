@@ -1,0 +1,105 @@
+"""knnrs classify"""
+
+from pathlib import Path
+
+import click
+
+import knnrs
+from knnrs.cli.options import Output, note, output_options
+from knnrs.evaluate.datasets import read_class_folders, read_label_csv
+from knnrs.evaluate.scorecard import Scorecard, pictures_and_truths
+from knnrs.report.text import counted
+
+_FIELDS = ("path", "label", "margin", "runner_up", "truth", "reason")
+_CONFUSIONS_SHOWN = 10
+_EXISTING = click.Path(path_type=Path, exists=True)
+
+
+@click.command("classify")
+@click.argument("labelled", type=_EXISTING)
+@click.argument("targets", metavar="IMAGE_OR_FOLDER...", type=_EXISTING, nargs=-1, required=True)
+@click.option(
+    "--features",
+    type=click.Choice(["sift", "texture", "dino"]),
+    default="sift",
+    help="What to compare (see above).",
+)
+@click.option(
+    "--bits", type=click.IntRange(8, 1024), help="Keep codes of this many bits, such as 64: a smaller model."
+)
+@click.option("--no-cache", is_flag=True, help="Fit the model afresh, and do not keep it.")
+@output_options
+def command(
+    labelled: Path, targets: tuple[Path, ...], features: str, bits: int | None, no_cache: bool, output: Output
+) -> None:
+    """Label pictures after the examples in LABELLED.
+
+    LABELLED holds a folder for each class, or is a CSV file with path and label columns.
+
+    \b
+    --features sift      shapes and colours, and where they are (the default)
+    --features texture   shapes and colours, wherever they are
+    --features dino      DINOv2: far more accurate on objects (needs the "deep" extra)
+
+    The margin is a label's lead over the runner-up: near 0 is a guess. If the pictures lie in folders named
+    after the classes, the accuracy and the commonest confusions are reported too.
+    """
+    examples = read_label_csv(labelled) if labelled.is_file() else read_class_folders(labelled)
+    classes = sorted(set(examples.labels))
+    if len(classes) < 2:
+        raise ValueError(f"{labelled} has only the class {classes[0]}: at least two are needed")
+    if examples.unlabelled:
+        note(
+            f"Left out {counted(len(examples.unlabelled), 'picture')} of {labelled}: not in a class's folder"
+        )
+    truths = pictures_and_truths(targets, classes)
+    if not truths:
+        raise ValueError(f"there are no pictures in {', '.join(map(str, targets))}")
+
+    from knnrs.estimators.model_cache import fit_or_load
+
+    extractors = {"sift": knnrs.DenseSift(), "texture": knnrs.DenseSift(position=0), "dino": knnrs.Dino()}
+    model = knnrs.LocalNBNNClassifier(extractors[features], bits=bits)
+    if no_cache:
+        model, cached = model.fit(examples.paths, examples.labels, skip_unreadable=True), False
+    else:
+        model, cached = fit_or_load(model, labelled, examples.paths, examples.labels)
+    learnt = counted(len(examples) - len(model.skipped_), "example")
+    note(f"{'Loaded the model of' if cached else 'Learnt'} {len(classes):,} classes from {learnt}")
+
+    predictions = model.classify(list(truths))
+    records = [
+        {**record, "truth": truth}
+        for record, truth in zip(predictions.records(), truths.values(), strict=True)
+    ]
+    records = [{field: record[field] for field in _FIELDS} for record in records]
+    table = ["label", "margin", "runner_up", *(["truth"] if any(truths.values()) else []), "path"]
+    if output.format == "table":
+        output.show([{**row, "label": row["label"] or "(unlabelled)"} for row in records], _FIELDS, table)
+    else:
+        output.show(records, _FIELDS)
+    for prediction in predictions:
+        if prediction.reason:
+            note(f"Unlabelled {prediction.path}: {prediction.reason}")
+
+    seen = {path.resolve() for path in examples.paths}
+    unseen = [None if truth is None or path.resolve() in seen else truth for path, truth in truths.items()]
+    card = Scorecard.of(unseen, (prediction.label for prediction in predictions))
+    _note_scores(card, left_out=sum(truth is not None for truth in truths.values()) - card.total)
+    if output.html:
+        from knnrs.report.labels import labels_page
+
+        first_examples = dict(zip(reversed(examples.labels), reversed(examples.paths), strict=True))
+        context = labels_page(records, first_examples)
+        output.page("labels.html", labelled=labelled.resolve(), card=card, shown=_CONFUSIONS_SHOWN, **context)
+
+
+def _note_scores(card: Scorecard, left_out: int) -> None:
+    if left_out:
+        note(f"Not counted in the accuracy: {counted(left_out, 'picture')} that the model learnt from")
+    if card.total:
+        note(f"Accuracy: {card.accuracy:.1%} ({card.right:,} of {card.total:,})")
+    if card.confusions:
+        note("Commonest confusions:")
+    for truth, label, count in card.confusions[:_CONFUSIONS_SHOWN]:
+        note(f"{count:5,}  {truth} taken for {label}")

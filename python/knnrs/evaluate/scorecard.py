@@ -1,0 +1,49 @@
+"""Checks predicted labels against the names of the folders that the pictures lie in."""
+
+import unicodedata
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from knnrs.collection.scan import find_pictures
+
+
+class Scorecard(NamedTuple):
+    """Of `total` pictures with a known class, `right` got it. `confusions` are (truth, label, count)."""
+
+    right: int
+    total: int
+    confusions: list[tuple[str, str, int]]
+
+    @classmethod
+    def of(cls, truths: Iterable[str | None], labels: Iterable[str | None]) -> "Scorecard":
+        """A picture with no truth is not counted. One with no label is wrong, but is no confusion."""
+        pairs = [(truth, label) for truth, label in zip(truths, labels, strict=True) if truth is not None]
+        mistakes = Counter((truth, label) for truth, label in pairs if label is not None and label != truth)
+        confusions = [(truth, label, count) for (truth, label), count in mistakes.most_common()]
+        return cls(sum(truth == label for truth, label in pairs), len(pairs), confusions)
+
+    @property
+    def accuracy(self) -> float:
+        return self.right / self.total
+
+
+def pictures_and_truths(targets: Sequence[Path], classes: Iterable[str]) -> dict[Path, str | None]:
+    """The pictures in these files and folders, each with the class that its folder is named after, if any.
+
+    The outermost such folder below a target counts, or else the target itself.
+    """
+    by_name = {_comparable(name): name for name in classes}
+    truths = {}
+    for target in targets:
+        # A picture that is a link belongs to the folder that holds the link.
+        root = target.resolve() if target.is_dir() else target.parent.resolve()
+        for path in find_pictures(root) if target.is_dir() else [root / target.name]:
+            names = map(_comparable, (*path.relative_to(root).parts[:-1], root.name))
+            truths[path] = next((by_name[name] for name in names if name in by_name), None)
+    return truths
+
+
+def _comparable(name: str) -> str:
+    return unicodedata.normalize("NFC", name)
