@@ -93,7 +93,7 @@ def test_equals_the_papers_equations(query, registered, adaptive, chosen):
 
 
 @settings(max_examples=10)
-@given(images(), images(), parameters(), st.sampled_from([0.25, 12]))
+@given(images(), images(), parameters(), st.sampled_from([1.5, 12]))
 def test_equals_the_equations_with_our_hue_rule(query, registered, chosen, min_chroma):
     expected = transcription(query, registered, adaptive=True, wrap_hue=True, min_chroma=min_chroma, **chosen)
     assert quadtree_similarity(query, registered, min_chroma=min_chroma, **chosen) == pytest.approx(expected)

@@ -26,7 +26,7 @@ class QuadtreeSettings:
     steps: Sequence[float] = (2, 1, 5)
     weights: Sequence[float] = ()
     wrap_hue: bool = True
-    min_chroma: float = 0.25
+    min_chroma: float = 1.5
 
     def __post_init__(self) -> None:
         depth = whole_number(self.depth, "depth", at_most=MAX_DEPTH)
