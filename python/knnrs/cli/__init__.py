@@ -9,6 +9,7 @@ from knnrs.cli.group import LazyGroup
 COMMANDS = {
     "search": ("search", "Find the pictures in a folder that are closest to a query."),
     "classify": ("classify", "Label pictures after a few examples of each class."),
+    "cluster": ("cluster", "Group the pictures that show one object or place."),
     "evaluate": ("evaluate", "Run the papers' experiments, or measure knnrs on your own data."),
     "index": ("index", "Index a folder now, so that later commands start at once."),
     "info": ("info", "List the stores and their sizes, or describe one."),

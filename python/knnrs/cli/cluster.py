@@ -1,0 +1,44 @@
+"""knnrs cluster"""
+
+from pathlib import Path
+
+import click
+
+from knnrs.cli.options import FOLDER, Opener, Output, collection_options, note, output_options
+from knnrs.report.text import counted
+
+# With a thumbnail for every picture of a large library, the page would be too big to open.
+_MOST_THUMBNAILS = 12_000
+_THUMBNAIL_SIDE = 200
+
+
+@click.command("cluster")
+@click.argument("folders", metavar="FOLDER...", type=FOLDER, nargs=-1, required=True)
+@output_options
+@collection_options
+def command(folders: tuple[Path, ...], output: Output, opener: Opener) -> None:
+    """Group the pictures in FOLDER that show one object or place.
+
+    The number of clusters is found from the pictures, and those that belong to none are left out.
+    """
+    from knnrs.collection.clusters import Cluster
+
+    photos = opener.open(folders)
+    clusters = photos.clusters(executor=opener.executor)
+    output.show(clusters.records(), Cluster.FIELDS, empty="No clusters.")
+    clustered = sum(map(len, clusters))
+    if clusters:
+        note(f"{counted(len(clusters), 'cluster')}, with {clustered:,} of {counted(len(photos), 'picture')}")
+    if output.html:
+        from knnrs.report.thumbnails import thumbnails
+
+        each = clustered if clustered <= _MOST_THUMBNAILS else max(2, _MOST_THUMBNAILS // len(clusters))
+        output.page(
+            "clusters.html",
+            folders=photos.folders,
+            clusters=clusters,
+            clustered=clustered,
+            strays=len(photos) - clustered,
+            each=each,
+            thumbnails=thumbnails((path for cluster in clusters for path in cluster[:each]), _THUMBNAIL_SIDE),
+        )
