@@ -1,0 +1,55 @@
+"""Search by meaning: the cosine between DINOv2 class tokens."""
+
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+
+from knnrs.collection.kinds import Arrays, FeatureKind
+from knnrs.collection.query import Query
+from knnrs.collection.rankers import Ranker, Ranking
+from knnrs.collection.snapshot import Snapshot
+from knnrs.images.decode import Picture
+from knnrs.images.dino import Dino
+from knnrs.vectors import ExactIndex, load_index
+
+_EXTRACTOR = Dino()
+_INDEX_FILE = "tokens.knnrs"
+
+
+def embeddings_of(snapshot: Snapshot, paths: Iterable[Path]) -> NDArray[np.float32]:
+    """The class token of each of these pictures of the snapshot, shaped (n, width)."""
+    items = {path: item for item in range(len(snapshot)) for path in snapshot.paths(item)}
+    return snapshot.features("dino").stacked("embedding", np.array([items[path] for path in paths]))
+
+
+def _extract(pictures: Sequence[Picture]) -> list[Arrays]:
+    return [{"embedding": np.asarray(features.embedding)[None]} for features in _EXTRACTOR.many(pictures)]
+
+
+def _index(snapshot: Snapshot) -> ExactIndex:
+    def build(directory: Path, previous: Path | None) -> None:
+        ExactIndex(snapshot.features("dino").stacked("embedding"), metric="cosine").save(
+            directory / _INDEX_FILE
+        )
+
+    return snapshot.derived(
+        "meaning-1", ["dino"], build, lambda directory: load_index(directory / _INDEX_FILE)
+    )
+
+
+def _rank(snapshot: Snapshot, queries: Sequence[Query], k: int) -> Iterable[Ranking]:
+    tokens = np.concatenate([query.features("dino")["embedding"] for query in queries])
+    distances, items = _index(snapshot).search(tokens, k)
+    return zip(items, np.clip(1 - distances, 0, 1), strict=True)
+
+
+DINO = FeatureKind(
+    name="dino",
+    settings={"version": 1, "side": _EXTRACTOR.side, "model": _EXTRACTOR.fingerprint},
+    max_pixels=_EXTRACTOR.max_pixels,
+    extract=_extract,
+    batch_size=16,
+)
+RANKER = Ranker(kinds=("dino",), rank=_rank, refresh=_index)
