@@ -18,6 +18,8 @@ from .errors import UnreadableImageError as UnreadableImageError
 from .estimators.nbnn import LocalNBNNClassifier as LocalNBNNClassifier
 from .estimators.nbnn import NBNNClassifier as NBNNClassifier
 from .estimators.predictions import Prediction as Prediction
+from .estimators.snn import SNNClustering as SNNClustering
+from .estimators.transformer import KNeighborsTransformer as KNeighborsTransformer
 from .images.decode import read_image as read_image
 from .images.dense_sift import DenseSift as DenseSift
 from .images.dino import Dino as Dino
