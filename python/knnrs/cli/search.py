@@ -32,16 +32,14 @@ def command(folder: Path, queries: tuple[Path, ...], k: int, by: str, output: Ou
     """
     for query in queries:
         check_readable(query)  # Now, and not after an hour of indexing.
-    results = opener.open(folder, [by, *ranker_named(by).kinds]).search_many(queries, k, by=by)
+    sources = [query if query.is_file() else query.read_bytes() for query in queries]  # A pipe is read once.
+    collection = opener.open(folder, [by, *ranker_named(by).kinds])
+    results = collection.search_many(sources, k, by=by)
     table = ["query", "rank", "score", "path"][len(queries) == 1 :]
     output.show(results.records(), Matches.FIELDS, table, empty=f"No pictures of {folder} are indexed.")
     if output.html:
         from knnrs.report.thumbnails import thumbnails
 
-        shown = [
-            *(Path(str(found.query)) for found in results),
-            *(path for found in results for path, _ in found),
-        ]
-        output.page(
-            "search.html", folder=folder.resolve(), by=by, results=results, thumbnails=thumbnails(shown)
-        )
+        uris = thumbnails([*sources, *(path for matches in results for path, _ in matches)])
+        searches = zip(queries, sources, results, strict=True)
+        output.page("search.html", folder=collection.folders[0], by=by, searches=searches, thumbnails=uris)

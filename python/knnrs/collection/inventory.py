@@ -55,10 +55,9 @@ def forget(folder: Folder, *, store: Folder | None = None) -> StoreInfo:
     """Deletes the store of a folder, which need not exist any more, and says what it held."""
     found = _find(folder, store)
     info = _describe(found.directory)
-    with found.writing():
-        shutil.rmtree(found.segments)
-        found.drop_indexes()
-        found.catalogue_path.unlink()
+    with found.lock():  # Windows cannot delete the lock itself until it is released.
+        found.catalogue_path.unlink(missing_ok=True)
+        shutil.rmtree(found.segments, ignore_errors=True)
     shutil.rmtree(found.directory)
     for directory in store_directories(found.directory.parent):
         drop_shared_indexes(Store(directory, directory))

@@ -68,13 +68,16 @@ class Store:
         """A transaction that writes. The caller is inside `writing`."""
         return transaction(self.catalogue_path, write=True)
 
+    def lock(self) -> AbstractContextManager[bool]:
+        return locked(self.directory / "writer.lock", f"another process is updating {self.root}")
+
     @contextmanager
     def writing(self) -> Iterator[bool]:
         """Makes the caller the one writer, creating the store if need be. Gives whether it had to wait."""
         with write_errors(self.directory):
             for directory in (self.directory.parent, self.directory, self.segments):
                 directory.mkdir(0o700, parents=True, exist_ok=True)
-        with locked(self.directory / "writer.lock", f"another process is updating {self.root}") as waited:
+        with self.lock() as waited:
             if not self.exists():
                 self.reset_catalogue()
             yield waited

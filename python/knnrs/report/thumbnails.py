@@ -4,6 +4,7 @@ import base64
 import io
 from collections.abc import Iterable
 from pathlib import Path
+from typing import TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,6 +13,8 @@ from PIL import Image
 from knnrs.images.decode import decode
 from knnrs.parallel import map_ordered
 from knnrs.progress import track
+
+File = TypeVar("File", bound=Path | bytes)
 
 _QUALITY = 75
 
@@ -25,15 +28,15 @@ def data_uri(pixels: NDArray[np.uint8], side: int | None = None) -> str:
     return "data:image/jpeg;base64," + base64.b64encode(file.getvalue()).decode()
 
 
-def thumbnails(paths: Iterable[Path], side: int = 240) -> dict[Path, str]:
+def thumbnails(files: Iterable[File], side: int = 240) -> dict[File, str]:
     """The `data_uri` of each file, or "" for one that cannot be read any more."""
 
-    def thumbnail(path: Path) -> str:
+    def thumbnail(file: File) -> str:
         try:
-            return data_uri(decode(path, side * side).pixels, side)
+            return data_uri(decode(file, side * side).pixels, side)
         except OSError:
             return ""
 
-    distinct = list(dict.fromkeys(paths))
+    distinct = list(dict.fromkeys(files))
     uris = list(track(map_ordered(thumbnail, distinct), "Making thumbnails", len(distinct)))
     return dict(zip(distinct, uris, strict=True))
