@@ -5,7 +5,7 @@ from pathlib import Path
 import click
 
 from knnrs.cli.options import FOLDER, Opener, Output, collection_options, format_options
-from knnrs.collection.rankers import RANKERS, ranker_named
+from knnrs.collection.rankers import RANKERS
 
 
 @click.command("index")
@@ -30,7 +30,6 @@ def command(
     """
     if not opener.update:
         raise click.UsageError("With --no-update there is nothing to do.")
-    features = [*by, *(kind for name in by for kind in ranker_named(name).kinds)]
-    collection, changes = opener.open_and_count(folders, features, verify=verify)
+    collection, changes = opener.open_and_count(folders, by, verify=verify)
     record = {"pictures": len(collection), **changes._asdict(), "skipped": len(collection.skipped)}
     output.show([record], list(record))

@@ -5,7 +5,7 @@ from pathlib import Path
 import click
 
 from knnrs.cli.options import FILE, FOLDER, Opener, Output, collection_options, output_options
-from knnrs.collection.rankers import RANKERS, ranker_named
+from knnrs.collection.rankers import RANKERS
 from knnrs.collection.results import Matches
 from knnrs.images.decode import check_readable
 
@@ -33,7 +33,7 @@ def command(folder: Path, queries: tuple[Path, ...], k: int, by: str, output: Ou
     for query in queries:
         check_readable(query)  # Now, and not after an hour of indexing.
     sources = [query if query.is_file() else query.read_bytes() for query in queries]  # A pipe is read once.
-    collection = opener.open(folder, [by, *ranker_named(by).kinds])
+    collection = opener.open(folder, [by])
     results = collection.search_many(sources, k, by=by)
     table = ["query", "rank", "score", "path"][len(queries) == 1 :]
     output.show(results.records(), Matches.FIELDS, table, empty=f"No pictures of {folder} are indexed.")

@@ -41,12 +41,14 @@ class Collection:
     It shows the folders as they were when it was opened or last updated. It never writes to them.
     """
 
-    def __init__(self, sources: Sequence[Source], features: Iterable[str]) -> None:
+    def __init__(self, sources: Sequence[Source], features: Sequence[str]) -> None:
         self._sources = sources
         self._kinds: set[str] = set()
         self._rankers: set[Ranker] = set()
+        # "color" is both. Unless other kinds are named, it means all that the search by colour needs.
+        only_rankers = RANKERS.keys() >= set(features)
         for name in features:
-            if name in KINDS:
+            if name in KINDS and not only_rankers:
                 self._kinds.add(name)
             elif name in RANKERS:
                 self._kinds.update(self._use(name).kinds)

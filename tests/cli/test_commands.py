@@ -1,0 +1,167 @@
+"""index, search, info and forget, as a user runs them."""
+
+import csv
+import io
+import json
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from click.testing import CliRunner
+
+import pictures
+from knnrs.cli import COMMANDS, main
+
+ODD_NAMES = [
+    "写真.jpg",
+    os.fsdecode(b"caf\xe9.jpg"),
+    "<img src=x onerror=alert(1)>'\".jpg",
+    "a\nb\x1b[2J.jpg",
+    "=1+1.jpg",
+]
+
+
+def knnrs(*arguments):
+    return CliRunner().invoke(main, list(map(str, arguments)), prog_name="knnrs", catch_exceptions=False)
+
+
+@pytest.fixture(autouse=True)
+def photos(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("KNNRS_CACHE", str(tmp_path / "cache"))
+    pictures.save(tmp_path / "query.jpg", pictures.crop(pictures.scene(2), 0.5))
+    return pictures.fill(tmp_path.resolve() / "photos", 4)
+
+
+def test_search_gives_the_same_rows_as_a_table_json_and_csv(photos):
+    table, as_json, as_csv = (
+        knnrs("search", "photos", "query.jpg", "-k", 3, *flag) for flag in ([], ["--json"], ["--csv"])
+    )
+    records = json.loads(as_json.stdout)
+    assert [record["rank"] for record in records] == [1, 2, 3]
+    assert (records[0]["query"], records[0]["path"]) == (str(Path("query.jpg").resolve()), str(photos[2]))
+    assert list(csv.DictReader(io.StringIO(as_csv.stdout))) == [
+        {field: str(value) for field, value in record.items()} for record in records
+    ]
+    assert table.stdout.splitlines()[1].split() == [
+        "1",
+        f"{records[0]['score']:.3f}",
+        str(Path("photos/002.jpg")),
+    ]
+    assert (table.stderr, as_json.stderr) == ("Indexed: 4 added\n", "")
+
+
+def test_an_unreadable_file_is_listed_and_skipped(photos):
+    photos[0].write_bytes(photos[0].read_bytes()[:900])
+    result = knnrs("index", "photos", "--json", "--exclude", "001.*")
+    assert json.loads(result.stdout) == [
+        {"pictures": 2, "added": 2, "changed": 0, "moved": 0, "removed": 0, "skipped": 1}
+    ]
+    assert f"Skipped {photos[0]}: damaged or cut off" in result.stderr
+    assert str(photos[0]) in knnrs("info", "photos").stderr
+
+
+def test_an_empty_folder_has_no_matches():
+    Path("empty").mkdir()
+    result = knnrs("search", "empty", "query.jpg", "--json", "--html", "page.html")
+    assert (result.exit_code, json.loads(result.stdout)) == (0, [])
+    assert knnrs("search", "empty", "query.jpg", "--csv").stdout.split() == ["query,rank,path,score"]
+
+
+def test_searching_by_colour_computes_no_sift():
+    knnrs("search", "photos", "query.jpg", "--by", "color")
+    (store,) = json.loads(knnrs("info", "--json").stdout)
+    assert store["features"] == "color quadtree"
+
+
+def test_info_lists_stores_and_forget_deletes_one(photos):
+    pictures.fill(Path("more"), 1, start=9)
+    knnrs("index", "photos", "more", "--store", "stores")
+    Path("more").rename("elsewhere")
+    more, ours = json.loads(knnrs("info", "--store", "stores", "--json").stdout)
+    assert (more["status"], ours["status"], ours["pictures"]) == ("missing", "ready", 4)
+    assert ours["bytes"] == sum(
+        path.stat().st_size for path in Path(ours["store"]).rglob("*") if path.is_file()
+    )
+    assert knnrs("forget", "more", "--store", "stores").exit_code == 0
+    assert [path.resolve() for path in Path("stores").iterdir()] == [Path(ours["store"])]
+    assert not Path("cache").exists()
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [
+        ("search nowhere query.jpg", "nowhere: no such folder"),
+        ("search query.jpg query.jpg", "not a folder"),
+        ("search photos nothing.jpg", "does not exist"),
+        ("search photos notes.jpg", "notes.jpg: not a picture"),
+        ("search photos", "Missing argument"),
+        ("search photos query.jpg -k 0", "-k"),
+        ("search photos query.jpg --by smell", "smell"),
+        ("search photos query.jpg --jsno", "--json"),
+        ("search photos query.jpg --json --csv", "one of"),
+        ("search photos query.jpg --html nowhere/page.html", "nowhere"),
+        ("search photos query.jpg --html photos/000.jpg", "is a picture"),
+        ("index photos --store query.jpg/stores", "cannot write to the store"),
+        ("info photos", "has no store"),
+        ("forget photos", "has no store"),
+        ("serach", "Did you mean 'search'"),
+    ],
+)
+def test_a_mistake_gets_one_line_before_any_work(arguments, cause):
+    Path("notes.jpg").write_text("no picture")
+    result = knnrs(*arguments.split())
+    assert (result.exit_code, result.stdout, result.stderr.count("\n")) == (2, "", 1)
+    assert cause in result.stderr
+    assert not Path("cache").exists()
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="other systems refuse some of these names")
+def test_odd_names_stay_text(photos):
+    paths = {str(pictures.save(photos[0].with_name(name), pictures.scene(2))) for name in ODD_NAMES}
+    search = ["search", "photos", photos[0].with_name(ODD_NAMES[2]), "-k", 6]
+    assert paths < {record["path"] for record in json.loads(knnrs(*search, "--json").stdout)}
+    as_csv = knnrs(*search, "--csv").stdout_bytes.decode(errors="surrogateescape")
+    assert paths < {record["path"] for record in csv.DictReader(io.StringIO(as_csv, newline=""))}
+    table = knnrs(*search, "--html", "page.html").stdout
+    assert len(table.splitlines()) == 7 and "\x1b" not in table and "写真" in table and "caf\\xe9" in table
+    page = Path("page.html").read_text(encoding="utf-8")
+    assert "<img src=x" not in page and "&lt;img src=x" in page
+    assert page.count("data:image/jpeg") == 7
+
+
+@pytest.mark.skipif(os.name != "posix", reason="needs /dev/stdin")
+def test_a_query_may_come_through_a_pipe():
+    command = [
+        sys.executable,
+        "-m",
+        "knnrs",
+        "search",
+        "photos",
+        "/dev/stdin",
+        "-k",
+        "1",
+        "--html",
+        "page.html",
+    ]
+    run = subprocess.run(command, input=Path("query.jpg").read_bytes(), capture_output=True, check=True)
+    assert b"002.jpg" in run.stdout
+    assert Path("page.html").read_text(encoding="utf-8").count("data:image/jpeg") == 2
+
+
+def test_help_names_every_command_and_loads_nothing_heavy():
+    run = subprocess.run(
+        [sys.executable, "-X", "importtime", "-m", "knnrs", "--help"],
+        capture_output=True,
+        text=True,
+        check=True,
+    )
+    assert all(name in run.stdout for name in COMMANDS)
+    assert not {"cv2", "sklearn", "numpy"} & set(run.stderr.split())
+
+
+@pytest.mark.parametrize("name", COMMANDS)
+def test_every_command_has_help(name):
+    assert knnrs(name, "--help").stdout.startswith(f"Usage: knnrs {name}")
