@@ -13,6 +13,7 @@ from knnrs.images.suffixes import RAW_SUFFIXES
 
 PIXEL_LIMIT = 300_000_000
 HEADER_BYTES = 32
+_DECODER_BLOCK = 1 << 20
 # Pillow's readers report damage in all these ways.
 DAMAGE = (
     OSError,
@@ -97,6 +98,8 @@ def open_image(file: IO[bytes], name: str) -> Image.Image:
     else:
         # Image.open would apply Pillow's process-wide size limit, which is below a 200 MP photo.
         image = Image.OPEN[format][0](file, "")
+        # The decoder takes the GIL again after every block, and so stalls behind other threads.
+        image.decodermaxblock = _DECODER_BLOCK  # type: ignore[attr-defined]
     _check_size(*image.size)
     return image
 
