@@ -34,8 +34,9 @@ def test_digits():
     assert adjusted_rand_index(truth, SNNClustering().fit_predict(rows.astype(np.uint8))) > 0.65
 
 
-def test_one_cloud_is_one_cluster():
-    assert SNNClustering().fit_predict(np.random.default_rng(3).normal(size=(500, 10))).max() == 0
+@pytest.mark.parametrize("width", [2, 3, 10])
+def test_one_cloud_is_one_cluster(width):
+    assert SNNClustering().fit_predict(np.random.default_rng(3).normal(size=(3000, width))).max() == 0
 
 
 @pytest.mark.parametrize(

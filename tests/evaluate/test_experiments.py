@@ -1,8 +1,8 @@
 import numpy as np
-import pictures
 import pytest
 from sklearn.datasets import make_blobs
 
+import pictures
 from knnrs.evaluate import run_experiment
 
 

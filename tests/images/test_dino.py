@@ -102,8 +102,7 @@ def test_a_batch_and_a_local_folder_give_the_same_tokens(reference, tmp_path):
         assert cosine(features.embedding, Dino()(image).embedding) > 0.9999
 
 
-@pytest.mark.deep
-def test_a_folder_without_a_model_is_named(reference, tmp_path):
+def test_a_folder_without_a_model_is_named(tmp_path):
     with pytest.raises(OSError, match="cannot load the model"):
         Dino(tmp_path)(pictures.scene(0))
 

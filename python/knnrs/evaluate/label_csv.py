@@ -33,6 +33,13 @@ def labels_by_path(file: Path) -> dict[Path, str]:
     return labels
 
 
+def read_text(file: Path) -> str:
+    try:
+        return file.read_text(encoding="utf-8-sig")
+    except UnicodeDecodeError as error:
+        raise ValueError(f'{file} is not UTF-8 text: save it as "CSV UTF-8"') from error
+
+
 def _gist(label: str) -> str:
     """The label without the slips of typing. Single letters may be classes as they are."""
     return unicodedata.normalize("NFKC", label).casefold().rstrip(".") if len(label) > 1 else label
@@ -40,10 +47,7 @@ def _gist(label: str) -> str:
 
 def _table(file: Path) -> tuple[list[_Row], int, int]:
     """The rows of data, and the numbers of their path and label columns."""
-    try:
-        text = file.read_text(encoding="utf-8-sig")
-    except UnicodeDecodeError as error:
-        raise ValueError(f'{file} is not UTF-8 text: save it as "CSV UTF-8"') from error
+    text = read_text(file)
     readings = [_rows(file, text, delimiter) for delimiter in _DELIMITERS]
     for rows in readings:
         for at, (_, cells) in enumerate(rows):

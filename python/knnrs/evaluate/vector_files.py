@@ -23,11 +23,16 @@ def read_vectors(path: str | os.PathLike[str], *, limit: int | None = None) -> n
     return _read_npy(path, limit) if suffix == ".npy" else _read_texmex(path, _TEXMEX_TYPES[suffix], limit)
 
 
-def _read_npy(path: Path, limit: int | None) -> np.ndarray:
+def open_npy(path: Path) -> np.ndarray:
+    """The memory-mapped array in an .npy file, which is never unpickled."""
     try:
-        rows = np.lib.format.open_memmap(path, mode="r")
+        return np.lib.format.open_memmap(path, mode="r")
     except ValueError as error:
-        raise ValueError(f"{path} is not a whole NumPy array of numbers: {error}") from error
+        raise ValueError(f"{path} is not a whole NumPy array: {error}") from error
+
+
+def _read_npy(path: Path, limit: int | None) -> np.ndarray:
+    rows = open_npy(path)
     if rows.ndim != 2 or rows.dtype.kind not in "buif":
         raise ValueError(f"{path} must hold a 2-D array of numbers, not {rows.dtype} of shape {rows.shape}")
     return np.array(rows[:limit], order="C")

@@ -57,8 +57,8 @@ class Dino:
     def __post_init__(self) -> None:
         if not 2 * _PATCH <= self.side <= 1024:
             raise ValueError(f"side must be from {2 * _PATCH} to 1024 pixels, not {self.side}")
-        model = os.fspath(self.model)
-        object.__setattr__(self, "model", str(Path(model).resolve()) if Path(model).is_dir() else model)
+        folder = Path(self.model).expanduser()
+        object.__setattr__(self, "model", str(folder.resolve() if folder.is_dir() else self.model))
 
     @property
     def max_pixels(self) -> int:
@@ -112,6 +112,8 @@ class Dino:
 
 @cache
 def _load(model: str) -> Any:
+    if Path(model).is_absolute() and not Path(model, "config.json").is_file():
+        raise OSError(f"cannot load the model {model}: it is no folder with a config.json")
     try:
         import torch
         import transformers

@@ -17,7 +17,8 @@ _BORDER_SHARE = 0.35
 # At 1 distinct groups that touch tend to merge; at 3 large clusters in the plane fall apart.
 _STRENGTH_POWER = 1.5
 # Weak links join everything in the end, so one cluster of everything must outweigh its parts by this much.
-_LONE_CLUSTER_MARGIN = 3
+# A single cloud does so by 2.2 in the plane and by more in space; classes that touch, by about 1.2.
+_LONE_CLUSTER_MARGIN = 1.7
 
 Numbers = NDArray[np.int64]
 

@@ -8,9 +8,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 import knnrs
+from knnrs.collection.rankers import ranker_named
 from knnrs.errors import UnreadableImageError
 from knnrs.evaluate.datasets import LabelledPictures, picture_paths, read_labelled
-from knnrs.evaluate.vector_files import VECTOR_SUFFIXES, read_vectors
+from knnrs.evaluate.label_csv import read_text
+from knnrs.evaluate.vector_files import VECTOR_SUFFIXES, open_npy, read_vectors
 from knnrs.parallel import map_ordered
 
 _log = logging.getLogger(__name__)
@@ -32,9 +34,9 @@ def labelled_vectors(data: Path, labels: Path | None) -> tuple[np.ndarray, np.nd
         raise ValueError(f"{data} holds vectors, so name a file with their labels: --labels FILE")
     rows = read_vectors(data)
     if labels.suffix.lower() == ".npy":
-        names = np.load(labels).ravel()
+        names = np.array(open_npy(labels)).ravel()
     else:
-        names = np.array([line.strip() for line in labels.read_text("utf-8-sig").rstrip().splitlines()])
+        names = np.array([line.strip() for line in read_text(labels).rstrip().splitlines()])
         if (blank := np.flatnonzero(names == "")).size:
             raise ValueError(f"{labels}, line {blank[0] + 1}: no label")
     if len(names) != len(rows):
@@ -44,8 +46,9 @@ def labelled_vectors(data: Path, labels: Path | None) -> tuple[np.ndarray, np.nd
     return rows, names
 
 
-def labelled_collection(data: Path, features: tuple[str, ...]) -> tuple["knnrs.Collection", LabelledPictures]:
-    """The collection that holds the labelled pictures, and those of them that could be read."""
+def labelled_collection(data: Path, by: tuple[str, ...]) -> tuple["knnrs.Collection", LabelledPictures]:
+    """The collection of the labelled pictures, ready to search `by`, and those that could be read."""
+    features = [kind for name in by for kind in ranker_named(name).kinds]
     listed = read_labelled(data)
     root = data.resolve() if data.is_dir() else data.parent.resolve()
     folders = {root if path.is_relative_to(root) else path.parent.resolve() for path in listed.paths}
