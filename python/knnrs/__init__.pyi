@@ -1,8 +1,11 @@
 from . import evaluate as evaluate
 from ._core import __version__ as __version__
+from .collection.duplicates import Duplicate as Duplicate
+from .collection.duplicates import DuplicateGroup as DuplicateGroup
 from .collection.facade import Collection as Collection
 from .collection.inventory import forget as forget
 from .collection.inventory import list_stores as list_stores
+from .collection.pairs import Pair as Pair
 from .collection.results import Changes as Changes
 from .collection.results import Match as Match
 from .collection.results import Skipped as Skipped
@@ -20,6 +23,8 @@ from .estimators.nbnn import NBNNClassifier as NBNNClassifier
 from .estimators.predictions import Prediction as Prediction
 from .estimators.snn import SNNClustering as SNNClustering
 from .estimators.transformer import KNeighborsTransformer as KNeighborsTransformer
+from .images.comparison import Comparison as Comparison
+from .images.comparison import compare as compare
 from .images.decode import read_image as read_image
 from .images.dense_sift import DenseSift as DenseSift
 from .images.dino import Dino as Dino

@@ -27,6 +27,9 @@ from knnrs.progress import stage
 if TYPE_CHECKING:
     from typing import Any
 
+    from knnrs.collection.duplicates import DuplicateGroup
+    from knnrs.collection.pairs import Pair
+
 T = TypeVar("T")
 Folder: TypeAlias = str | os.PathLike[str]
 
@@ -169,7 +172,9 @@ class Collection:
                 advance(len(sources))
         return results
 
-    def duplicates(self, prefer: Folder | Iterable[Folder] = (), *, executor: Executor | None = None) -> Any:
+    def duplicates(
+        self, prefer: Folder | Iterable[Folder] = (), *, executor: Executor | None = None
+    ) -> Results[DuplicateGroup]:
         """Groups of copies of one picture, each with the one to keep: within `prefer`, if one is there."""
         from knnrs.collection import duplicates
 
@@ -180,11 +185,11 @@ class Collection:
             )
         )
 
-    def pairs(self, against: Collection | None = None, *, executor: Executor | None = None) -> Any:
+    def pairs(self, against: Collection | None = None, *, executor: Executor | None = None) -> Results[Pair]:
         """Every related pair of pictures: within this collection, or with `other` from `against`."""
         from knnrs.collection import pairs
 
-        def work() -> Any:
+        def work() -> Results[Pair]:
             others = None if against is None else against._snapshot(pairs.KINDS, executor)
             return pairs.find_pairs(self._snapshot(pairs.KINDS, executor), others, executor)
 

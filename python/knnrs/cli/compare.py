@@ -1,0 +1,34 @@
+"""knnrs compare"""
+
+from pathlib import Path
+
+import click
+
+from knnrs.cli.options import FILE, Output, output_options
+
+
+@click.command("compare")
+@click.argument("image", type=FILE)
+@click.argument("other", type=FILE)
+@output_options
+def command(image: Path, other: Path, output: Output) -> None:
+    """Align two pictures, compare them, and say how OTHER differs from IMAGE.
+
+    \b
+    identical   the same bytes
+    copy        the whole picture: re-encoded, resized, turned, mirrored or re-toned
+    edited      cropped, captioned, or inside a screenshot
+    similar     another shot of the scene
+    unrelated   none of these
+    """
+    from knnrs.images.comparison import compare
+
+    comparison = compare(image, other)
+    paths = {"path": image.absolute(), "other": other.absolute()}
+    rows = [paths | record for record in comparison.records()]
+    output.show(rows, list(rows[0]), ["kind", "change", "inliers", "share", "other_share"])
+    if output.html:
+        from knnrs.report.thumbnails import data_uri
+
+        drawing = data_uri(comparison.draw(side=700))
+        output.page("compare.html", comparison=comparison, paths=list(paths.values()), drawing=drawing)

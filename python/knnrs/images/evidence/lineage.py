@@ -1,0 +1,129 @@
+"""Finds out which of two versions of a picture was made from the other.
+
+A JPEG rounds each block's cosine coefficients to a lattice. Whatever is made from that file, even turned or
+re-toned, stays close to the lattice points. The picture that the JPEG was made from is instead spread evenly
+over the cells around them, and a coarser relative strays outside the cells.
+"""
+
+from typing import Any, NamedTuple
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+from knnrs.images.alignment import Matrix
+from knnrs.images.evidence import geometry
+from knnrs.images.evidence.exhibit import Exhibit
+from knnrs.images.evidence.overlay import resample
+from knnrs.images.evidence.texture import spread_over
+from knnrs.images.evidence.tone import TO_LUMA_CHROMA, Colors, ToneCurves, luma_chroma
+
+_WINDOW = 384
+_COSINES = np.cos(np.pi / 8 * np.outer(np.arange(8), np.arange(8) + 0.5)) / np.r_[8**0.5, [2] * 7][:, None]
+_TO_COEFFICIENTS = np.kron(_COSINES, _COSINES).T.astype(np.float32)
+_LOW_FREQUENCIES = [8 * row + column for row in range(4) for column in range(4) if 0 < row + column < 5]
+
+
+class _Fit(NamedTuple):
+    """How another picture's coefficients lie on a JPEG's lattice, in steps. An even spread misses by 0.25."""
+
+    typical_miss: float
+    share_outside: float
+
+
+def find_parent(a: Exhibit, b: Exhibit, transform: Matrix, *, retoned: bool) -> int | None:
+    """0 if `b` was evidently made from `a`, 1 for the reverse. They are of one size."""
+    fits = _lattice_fit(a, b, transform, retoned), _lattice_fit(b, a, np.linalg.inv(transform), retoned)
+    for side, (own, other) in enumerate((fits, fits[::-1])):
+        hugged = own and own.typical_miss < 0.15 and own.share_outside < 0.15
+        if own and hugged and (other is None or own.typical_miss < other.typical_miss - 0.05):
+            return side
+    for side, (own, other) in enumerate((fits, fits[::-1])):
+        if other and other.share_outside < 0.1 and own is None:
+            return side
+        if own and other and own.typical_miss > other.typical_miss:
+            if other.share_outside < min(0.1, own.share_outside / 2 - 0.015):
+                return side
+        # Were the other file the source of this JPEG, it would not stray so far.
+        elif own and own.share_outside > 0.25 and (b, a)[side].header.steps is None:
+            return side
+    return None
+
+
+def is_enlarged(exhibit: Exhibit, region: geometry.Polygon, scale: float) -> bool:
+    """Whether a region is sharp up to `scale` times its size and has next to nothing beyond.
+
+    A lens or a missed focus fades out over several octaves, which does not count.
+    """
+    pixels = exhibit.pixels(exhibit.area * min(1, (2 * scale) ** 2))
+    reduction = exhibit.size[0] / pixels.shape[1]
+    scale *= reduction
+    middle, reach = (
+        region.mean(axis=0) / reduction,
+        np.minimum(np.ptp(region, axis=0) / reduction * 0.45, _WINDOW),
+    )
+    (left, top), (right, bottom) = (middle - reach).astype(int).clip(0), (middle + reach).astype(int) + 1
+    luma = _luma(pixels[top:bottom, left:right])
+    power = np.abs(np.fft.rfft2((luma - luma.mean()) * np.outer(*map(np.hanning, luma.shape)))) ** 2
+    band = np.maximum.outer(np.abs(np.fft.fftfreq(len(luma))), np.fft.rfftfreq(luma.shape[1])) * 2 / scale
+    lower, upper, beyond = (
+        power[(band > low) & (band <= high)].sum() for low, high in ((0.25, 0.5), (0.5, 1), (1.1, np.inf))
+    )
+    return bool(scale < 0.8 and upper > 0.25 * lower and beyond < (0.1 if scale < 0.6 else 0.075) * upper)
+
+
+def detail_counts(a: Exhibit, b: Exhibit, transform: Matrix) -> tuple[int, int]:
+    """How many cosine coefficients each has that are clearly not zero. Blur and compression leave fewer."""
+    windows = _windows(a, b, transform)
+    if windows is None:
+        return 0, 0
+    first, second = (
+        np.count_nonzero(np.abs(_blocks(luma) @ _TO_COEFFICIENTS) > 0.08 * luma.std())
+        for luma in map(_luma, windows)
+    )
+    return int(first), int(second)
+
+
+def _lattice_fit(jpeg: Exhibit, other: Exhibit, transform: Matrix, retoned: bool) -> _Fit | None:
+    steps = jpeg.header.steps
+    if steps is None or (windows := _windows(jpeg, other, transform)) is None:
+        return None
+    own, theirs = windows
+    luma = _luma(theirs)
+    if retoned:
+        spots = spread_over(np.ones(luma.shape, bool))
+        curves = ToneCurves.fit(theirs.reshape(-1, 3)[spots], luma_chroma(own.reshape(-1, 3)[spots]))
+        luma = curves.channel(theirs, 0)
+
+    steps = (steps.T if jpeg.header.orientation >= 5 else steps).ravel()
+    to_steps = (_TO_COEFFICIENTS / steps)[:, _LOW_FREQUENCIES]
+    lattice, found = _blocks(_luma(own)) @ to_steps, _blocks(luma) @ to_steps
+    # Clipping moves coefficients off the lattice, and an empty block is on every lattice.
+    clipped = _blocks(cv2.inRange(own, (1, 1, 1), (254, 254, 254)) == 0).any(axis=1)
+    usable = ~clipped & (np.count_nonzero(np.abs(lattice) > 0.5, axis=1) >= 3)
+    lattice, found = lattice[usable], found[usable]
+    # A filter strengthens or weakens each frequency by its own factor.
+    gains = (found * lattice).sum(axis=0) / np.maximum((lattice * lattice).sum(axis=0), 1)
+    misses = np.abs(found / gains.clip(0.2) - lattice)[np.abs(lattice) < 4.5]
+    return _Fit(float(np.median(misses)), float(np.mean(misses > 0.6))) if misses.size >= 200 else None
+
+
+def _windows(a: Exhibit, b: Exhibit, transform: Matrix) -> tuple[NDArray[np.uint8], NDArray[np.uint8]] | None:
+    """Some whole JPEG blocks from the middle of `a`, and the same part of `b`."""
+    # The blocks start at the file's first pixel, which the orientation may have moved to a far edge.
+    orientation = a.header.orientation
+    phase = np.mod(a.size, 8) * (orientation in (2, 3, 6, 7), orientation in (3, 4, 7, 8))
+    width, height = np.minimum(a.size - phase, _WINDOW) // 8 * 8
+    if min(width, height) < 16:
+        return None
+    left, top = (a.size - phase - (width, height)) // 16 * 8 + phase
+    own = np.ascontiguousarray(a.pixels(a.area)[top : top + height, left : left + width])
+    return own, resample(b, transform @ geometry.shifting(left, top), (int(width), int(height)))
+
+
+def _luma(pixels: NDArray[np.uint8]) -> Colors:
+    return np.asarray(cv2.transform(pixels.astype(np.float32), TO_LUMA_CHROMA[:1]), np.float32)
+
+
+def _blocks(plane: NDArray[Any]) -> NDArray[Any]:
+    return plane.reshape(len(plane) // 8, 8, -1, 8).swapaxes(1, 2).reshape(-1, 64)

@@ -1,0 +1,120 @@
+"""Which of two versions of a picture to keep, if one of them makes the other needless."""
+
+from collections.abc import Iterator
+from enum import Enum
+from typing import NamedTuple
+
+import numpy as np
+
+from knnrs.images.alignment import Matrix
+from knnrs.images.evidence import geometry
+from knnrs.images.evidence.exhibit import Exhibit
+from knnrs.images.evidence.findings import Findings
+from knnrs.images.evidence.lineage import detail_counts, find_parent, is_enlarged
+from knnrs.images.evidence.surround import Surround
+
+# A version with this share of another's resolution still holds what the other shows.
+_NEARLY_AS_FINE = 0.8
+_LEAST_SHARE = 0.08
+
+
+class Merit(Enum):
+    """Why one version is the better, the weightiest first."""
+
+    FRAMES = "has more frames or pages"
+    WHOLE = "shows the whole picture"
+    UNMARKED = "has no caption or frame"
+    RESOLUTION = "has the highest resolution"
+    UNENLARGED = "is not an enlargement"
+    COLOR = "is in colour"
+    TRANSPARENCY = "keeps its transparency"
+    TONES = "keeps more of the tones"
+    GENERATION = "is the least recompressed"
+    CAMERA = "has the camera's metadata"
+    DETAIL = "has the finest detail"
+
+
+class Ruling(NamedTuple):
+    """The outcome for two pictures.
+
+    Attributes:
+        replaces: for each, whether it holds everything of worth that the other does.
+        better: 0 or 1, with its `merit`. None if there is nothing to choose between them.
+    """
+
+    replaces: tuple[bool, bool] = (False, False)
+    better: int | None = None
+    merit: Merit | None = None
+
+
+def rule(a: Exhibit, b: Exhibit, findings: Findings) -> Ruling:
+    if findings.kind not in ("copy", "edited") or findings.transform is None:
+        return Ruling()
+    enlarged = _has_empty_pixels(a, b, findings.transform)
+    replaces = _replaces(a, b, findings, enlarged), _replaces(b, a, findings.swapped(), enlarged)
+    if not any(replaces):
+        return Ruling()
+    for merit, lead in _leads(a, b, findings, findings.transform, enlarged):
+        if lead:
+            better = int(lead < 0)
+            if replaces[better]:
+                return Ruling(replaces, better, merit)
+            return Ruling(replaces, 1 - better, Merit.FRAMES) if (a, b)[1 - better].frames > 1 else Ruling()
+    return Ruling(replaces)
+
+
+def _replaces(kept: Exhibit, extra: Exhibit, findings: Findings, enlarged: bool) -> bool:
+    assert findings.transform is not None
+    ours, theirs = findings.sides
+    inner, outer = sorted(geometry.shares(findings.transform, kept.size, extra.size))
+    return (
+        extra.frames == 1
+        and theirs.surround in (Surround.NONE, Surround.BLANK, Surround.INTERFACE)
+        and ours.surround is not Surround.OTHER
+        and not ours.captioned
+        and not (ours.tone and ours.tone.monochrome)
+        and inner >= _LEAST_SHARE * outer
+        and (enlarged or geometry.scale_of(findings.transform) * _NEARLY_AS_FINE <= 1)
+        and (kept.header.format != "GIF" or extra.header.format in ("GIF", "PNG"))
+    )
+
+
+def _has_empty_pixels(a: Exhibit, b: Exhibit, transform: Matrix) -> bool:
+    """Whether the one with more pixels to the scene is only an enlargement."""
+    scale = geometry.scale_of(transform)
+    if scale < 1:
+        return _has_empty_pixels(b, a, np.linalg.inv(transform)) if scale < _NEARLY_AS_FINE else False
+    if not 1 / _NEARLY_AS_FINE < scale < 5 or (b.header.exposure and not a.header.exposure):
+        return False
+    return is_enlarged(b, geometry.shared_region(transform, a.size, b.size), 1 / scale)
+
+
+def _leads(
+    a: Exhibit, b: Exhibit, findings: Findings, transform: Matrix, enlarged: bool
+) -> Iterator[tuple[Merit, float]]:
+    """For each merit in turn: above zero if `a` has it, below if `b` has. The costly ones come last."""
+    first, second = findings.sides
+    yield Merit.WHOLE, (first.surround is Surround.SCENE) - (second.surround is Surround.SCENE)
+    yield Merit.UNMARKED, second.is_marked - first.is_marked
+    scale = geometry.scale_of(transform)
+    if enlarged:
+        yield Merit.UNENLARGED, scale - 1
+    yield Merit.RESOLUTION, _clear_lead(1, scale, 1.01)
+    if first.tone and second.tone:
+        yield Merit.COLOR, second.tone.monochrome - first.tone.monochrome
+        yield Merit.TONES, _clear_lead(second.tone.clipped + 0.05, first.tone.clipped + 0.05, 1.5)
+    yield Merit.TRANSPARENCY, a.header.transparent - b.header.transparent
+    yield Merit.TONES, (b.header.format == "GIF") - (a.header.format == "GIF")
+    if findings.kind == "copy":
+        parent = find_parent(a, b, transform, retoned=first.tone is not None)
+        yield Merit.GENERATION, 0 if parent is None else 0.5 - parent
+    yield Merit.CAMERA, bool(a.header.exposure) - bool(b.header.exposure)
+    if first.tone and second.tone and findings.retoned:
+        yield Merit.TONES, _clear_lead(second.tone.clipped + 0.002, first.tone.clipped + 0.002, 1.5)
+        yield Merit.TONES, _clear_lead(first.tone.contrast, second.tone.contrast, 1.1)
+    if findings.kind == "copy":
+        yield Merit.DETAIL, _clear_lead(*detail_counts(a, b, transform), 1.4)
+
+
+def _clear_lead(first: float, second: float, factor: float) -> float:
+    return float(np.sign(first - second)) if max(first, second) > factor * min(first, second) else 0
