@@ -1,8 +1,8 @@
 import cv2
 import numpy as np
-import pictures
 import pytest
 
+import pictures
 from knnrs import DenseSift
 
 PLAIN = DenseSift(position=0, color=0)
@@ -42,7 +42,9 @@ def test_agrees_with_opencv_at_the_same_points():
     features = DenseSift(patch_sizes=(32,), position=0, color=0)(grey)
     points = [cv2.KeyPoint(x, y, size / 6, 0) for x, y, size, _ in features.keypoints.tolist()]
     # OpenCV counts directions anticlockwise.
-    theirs = cv2.SIFT.create().compute(grey, points)[1].reshape(-1, 16, 8)[..., -np.arange(8)].reshape(-1, 128)
+    theirs = (
+        cv2.SIFT.create().compute(grey, points)[1].reshape(-1, 16, 8)[..., -np.arange(8)].reshape(-1, 128)
+    )
     correlations = [np.corrcoef(a, b)[0, 1] for a, b in zip(features.descriptors, theirs, strict=True)]
     assert np.median(correlations) > 0.85
 

@@ -5,6 +5,7 @@ By default a row is the direction of that departure, partly whitened. Rows near 
 everyone's neighbours, and a hash spends all its bits on what the cell does not already say.
 """
 
+import math
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Self
@@ -49,7 +50,13 @@ class Codebook:
             nearest = codebook.centres[codebook.encode(sample)[0][:, 0]]
             codebook = replace(codebook, axes=_whitening_axes(sample.astype(np.float64) - nearest))
         if bits is not None:
-            codebook = replace(codebook, hasher=SphericalHasher(bits, seed).fit(codebook.encode(sample)[1]))
+            rows = codebook.encode(sample)[1]
+            hasher = (
+                SphericalHasher(bits, seed).fit(rows)
+                if codebook.axes is None
+                else _orthogonal_spheres(rows, bits, random)
+            )
+            codebook = replace(codebook, hasher=hasher)
         rows = codebook.encode(sample[:256])[1]
         return replace(
             codebook, unrelated=float(pairwise_distances(rows, metric=codebook.metric).mean()) or 1.0
@@ -103,6 +110,18 @@ def _whitening_axes(residuals: NDArray[np.float64]) -> NDArray[np.uint8]:
     weighted = (axes * variances**-0.25).T[-_RESIDUAL_WIDTH:]
     steps = np.rint(weighted * ((_ZERO - 1) / np.abs(weighted).max()))
     return (np.vstack([steps, np.zeros(len(axes))]) + _ZERO).astype(np.uint8)
+
+
+def _orthogonal_spheres(directions: Rows, bits: int, random: np.random.Generator) -> SphericalHasher:
+    """Spheres at right angles, each around half of the directions.
+
+    Directions spread evenly, so any two of these share a quarter. That is what training aims at, but it stops
+    within a tolerance, which costs the classifier over a point of accuracy.
+    """
+    width = directions.shape[1]
+    bases = np.linalg.qr(random.normal(size=(math.ceil(bits / width), width, width))).Q
+    pivots = np.rint(_ZERO + (_ZERO - 1) * bases.reshape(-1, width)[:bits]).astype(np.uint8)
+    return SphericalHasher.from_spheres(pivots, np.median(pairwise_distances(directions, pivots), axis=0))
 
 
 def _project(rows: Rows, axes: NDArray[np.uint8]) -> Rows:

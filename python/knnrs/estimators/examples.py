@@ -30,7 +30,7 @@ class Parts:
     """Each class's pictures, dealt into parts about as large as a small class.
 
     More examples put a class nearer to everything. So parts are scored as if they were classes, on equal
-    terms, and a class gets the mean of its parts. Parts are numbered class by class.
+    terms. They are numbered class by class.
     """
 
     of_picture: Ids
@@ -50,10 +50,14 @@ class Parts:
         places = np.argsort(np.argsort(classes, kind="stable"))
         return cls(first[classes] + places % per_class[classes], first, int(per_class.sum()))
 
-    def class_means(self, scores: NDArray[np.floating[Any]]) -> NDArray[np.float64]:
-        """From shape (n, parts) to shape (n, classes)."""
+    def class_scores(self, scores: NDArray[np.floating[Any]]) -> NDArray[np.float64]:
+        """From shape (n, parts) to shape (n, classes): halfway between a class's mean part and its best.
+
+        The best of many parts is partly luck, but by its mean a large class loses to lucky small ones.
+        """
         sums = np.add.reduceat(scores, self.first_of_class, axis=1, dtype=np.float64)
-        return np.asarray(sums / np.diff(self.first_of_class, append=self.count))
+        means = sums / np.diff(self.first_of_class, append=self.count)
+        return np.asarray((means + np.maximum.reduceat(scores, self.first_of_class, axis=1)) / 2)
 
 
 @dataclass(frozen=True, eq=False)

@@ -59,7 +59,7 @@ class NBNNClassifier(DescriptorClassifier):
         absent = np.isinf(distances)
         distances[absent] = 0
         np.copyto(distances, distances.max(axis=1, keepdims=True, initial=self._unrelated), where=absent)
-        sums = listing.parts.class_means(np.add.reduceat(distances, offsets[:-1], dtype=np.float64))
+        sums = -listing.parts.class_scores(-np.add.reduceat(distances, offsets[:-1], dtype=np.float64))
         mean = sums.mean(axis=1, keepdims=True)
         return np.asarray((mean - sums) / np.where(mean > 0, mean, 1))
 
@@ -138,6 +138,6 @@ class LocalNBNNClassifier(DescriptorClassifier):
         votes = vote(distances, parts, offsets, background=background).dense(listing.parts.count)
         if self._knowledge.recipe.balanced:
             votes /= listing.part_sizes**_SIZE_BIAS
-        sums = listing.parts.class_means(votes)
+        sums = listing.parts.class_scores(votes)
         total = sums.sum(axis=1, keepdims=True)
         return np.asarray(sums / np.where(total > 0, total, 1))
