@@ -10,6 +10,7 @@ from pathlib import Path
 
 import pytest
 from click.testing import CliRunner
+from PIL import Image
 
 import pictures
 from knnrs.cli import COMMANDS, main
@@ -61,6 +62,27 @@ def test_an_unreadable_file_is_listed_and_skipped(photos):
     ]
     assert f"Skipped {photos[0]}: damaged or cut off" in result.stderr
     assert str(photos[0]) in knnrs("info", "photos").stderr
+
+
+def test_many_files_skipped_for_one_reason_are_summed_up():
+    for name in [*(f"{number}.nef" for number in range(30)), "z.jpg"]:
+        Path("photos", name).write_text("no picture")
+    lines = knnrs("index", "photos", "--verify").stderr.splitlines()
+    assert len(lines) == 13 and "z.jpg" in lines[10] and "20 more" in lines[11]
+    assert knnrs("info", "photos").stderr.count("Skipped") == 31
+
+
+@pytest.mark.parametrize("by", ["content", "color", "layout"])
+def test_pictures_of_any_shape_are_indexed_and_find_themselves(photos, by):
+    sizes = [(1, 1), (20000, 300), (2, 9000), (64, 64)]
+    odd = [
+        pictures.save(photos[0].with_name(f"{w}x{h}.png"), Image.new("L", (w, h), w % 256)) for w, h in sizes
+    ]
+    result = knnrs("search", "photos", *odd, "--by", by, "--json")
+    records = json.loads(result.stdout)
+    assert [record["path"] for record in records if record["rank"] == 1] == list(map(str, odd))
+    assert all(0 <= record["score"] <= 1 for record in records)
+    assert result.stderr == "Indexed: 8 added\n"
 
 
 def test_an_empty_folder_has_no_matches():

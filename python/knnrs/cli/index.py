@@ -30,6 +30,9 @@ def command(
     """
     if not opener.update:
         raise click.UsageError("With --no-update there is nothing to do.")
-    collection, changes = opener.open_and_count(folders, by, verify=verify)
+    collection = opener.open(folders, by)
+    changes = collection.changes
+    if verify:
+        collection.update(opener.executor, verify=True)
     record = {"pictures": len(collection), **changes._asdict(), "skipped": len(collection.skipped)}
     output.show([record], list(record))

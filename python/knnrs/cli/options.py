@@ -5,6 +5,7 @@ from __future__ import annotations
 import functools
 import os
 import sys
+from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -15,13 +16,12 @@ import click
 from knnrs.cli.terminal import note
 from knnrs.collection.scan import promises_picture
 from knnrs.report.records import write_csv, write_json, write_table
-from knnrs.report.text import counted
 
 if TYPE_CHECKING:
     from concurrent.futures import Executor
 
     from knnrs.collection.facade import Collection
-    from knnrs.collection.results import Changes, Skipped
+    from knnrs.collection.results import Skipped
 
 __all__ = [
     "FILE",
@@ -39,7 +39,7 @@ Callback: TypeAlias = Callable[..., Any]
 # Whether a folder exists is the collection's to say: it may have the store of an unmounted drive.
 FOLDER = click.Path(path_type=Path, readable=False)
 FILE = click.Path(path_type=Path, exists=True, dir_okay=False)
-_SKIPPED_SHOWN = 20
+_SKIPPED_FOR_ONE_REASON = 10
 
 store_option = click.option(
     "--store",
@@ -67,31 +67,32 @@ class Opener:
 
     def open(self, folders: Path | Iterable[Path], features: Iterable[str] | None = None) -> Collection:
         """The collection, up to date. Says on standard error what has changed and what was skipped."""
-        collection, changes = self.open_and_count(folders, features)
-        if any(changes):
-            note("Indexed: " + ", ".join(f"{n:,} {word}" for word, n in changes._asdict().items() if n))
-        return collection
-
-    def open_and_count(
-        self, folders: Path | Iterable[Path], features: Iterable[str] | None, *, verify: bool = False
-    ) -> tuple[Collection, Changes]:
         from knnrs.collection.facade import Collection
-        from knnrs.collection.results import Changes
 
         collection = Collection.open(
-            folders, store=self.store, features=features, exclude=self.exclude, update=False
+            folders,
+            store=self.store,
+            features=features,
+            exclude=self.exclude,
+            update=self.update,
+            executor=self.executor,
         )
-        changes = collection.update(self.executor, verify=verify) if self.update else Changes()
-        # Those who have seen the list, in the run that read the files, are only reminded of it.
-        note_skipped(collection.skipped, None if any(changes) else _SKIPPED_SHOWN)
-        return collection, changes
+        note_skipped(collection.skipped, _SKIPPED_FOR_ONE_REASON)
+        if changes := [f"{count:,} {word}" for word, count in collection.changes._asdict().items() if count]:
+            note(f"Indexed: {', '.join(changes)}")
+        return collection
 
 
 def note_skipped(skipped: Sequence[Skipped], at_most: int | None = None) -> None:
-    for path, reason in skipped[:at_most]:
-        note(f"Skipped {path}: {reason}")
-    if at_most is not None and len(skipped) > at_most:
-        note(f'Skipped {counted(len(skipped) - at_most, "more file")}; "knnrs info FOLDER" lists them')
+    """Lists `at_most` files for each reason, so that a thousand RAW files do not bury one damaged JPEG."""
+    counts: Counter[str] = Counter()
+    for path, reason in skipped:
+        counts[reason] += 1
+        if at_most is None or counts[reason] <= at_most:
+            note(f"Skipped {path}: {reason}")
+    for reason, count in counts.items():
+        if at_most is not None and count > at_most:
+            note(f'Skipped {count - at_most:,} more, which "knnrs info FOLDER" lists: {reason}')
 
 
 @dataclass(frozen=True)

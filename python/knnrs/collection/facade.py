@@ -41,10 +41,12 @@ _ATTEMPTS = 4
 class Collection:
     """The pictures in and below some folders. Make one with `Collection.open`.
 
-    It shows the folders as they were when it was opened or last updated. It never writes to them.
+    It shows the folders as they were when it was opened or last updated, and `changes` is what that
+    update found. It never writes to the folders.
     """
 
     def __init__(self, sources: Sequence[Source], features: Sequence[str]) -> None:
+        self.changes = Changes()
         self._sources = sources
         self._kinds: set[str] = set()
         self._rankers: set[Ranker] = set()
@@ -140,7 +142,8 @@ class Collection:
         if verify:
             self._repair()
         self._repairing(work)
-        return Changes(*map(sum, zip(*changes, strict=True)))
+        self.changes = Changes(*map(sum, zip(*changes, strict=True)))
+        return self.changes
 
     def search(self, image: ImageSource, k: int = 10, *, by: str = "content") -> Matches:
         """The k pictures closest to `image`, best first. A picture of the collection finds itself.
