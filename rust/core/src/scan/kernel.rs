@@ -33,10 +33,10 @@ impl Kernel {
         }
     }
 
-    /// [`Self::fitting`] where the scores are the result, so that their squares must not vanish either.
+    /// [`Self::fitting`] where the scores are the result, so that they must neither vanish nor drift.
     pub fn for_distances(metric: Metric, dtype: Dtype, width: usize, largest: f64) -> Self {
         let tiny = 0.0 < largest && largest < 1.0 / LARGEST_SINGLE;
-        Self::fitting(metric, if tiny { Dtype::F64 } else { dtype }, width, largest)
+        Self::fitting(metric, if tiny || width > WIDEST_BYTES { Dtype::F64 } else { dtype }, width, largest)
     }
 
     /// [`Self::for_distances`] among all `sets`, in bytes if they hold nothing else, as OpenCV's SIFT does.
