@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use knnrs_core::file::{Reader, Writer};
 use numpy::ndarray::ArrayView1;
-use numpy::{PyArray1, PyArrayMethods, PyReadonlyArray1};
+use numpy::{PyArray1, PyReadonlyArray1};
 use pyo3::prelude::*;
 
 use crate::call::{on_file, to_python};
@@ -60,7 +60,7 @@ impl MappedFile {
         let bytes = on_file(this.py(), path, || reader.bytes(name, start..end))?;
         // SAFETY: the array keeps `this` alive, and a frozen object never gives up its mapping.
         let array = unsafe { PyArray1::borrow_from_array(&ArrayView1::from(bytes), this.clone().into_any()) };
-        array.readwrite().make_nonwriteable();
+        array.getattr("flags")?.setattr("writeable", false)?;
         Ok(array)
     }
 }

@@ -1,8 +1,8 @@
 //! NumPy arrays as the core's rows, and the core's results as NumPy arrays.
 
-use knnrs_core::search::Hits;
+use knnrs_core::search::{Deliver, Hits};
 use knnrs_core::{Dtype, Element, Metric, Rows, with_element};
-use numpy::{PyArrayDyn, PyArrayMethods, PyReadonlyArray2, PyUntypedArray, PyUntypedArrayMethods};
+use numpy::{PyArray2, PyArrayDyn, PyArrayMethods, PyUntypedArray, PyUntypedArrayMethods};
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 use pyo3::sync::PyOnceLock;
@@ -13,9 +13,9 @@ pub type Array<'py> = Bound<'py, PyAny>;
 
 /// A C-contiguous matrix of one of the core's types, with at least one column.
 pub enum AnyRows<'py> {
-    U8(PyReadonlyArray2<'py, u8>),
-    F32(PyReadonlyArray2<'py, f32>),
-    F64(PyReadonlyArray2<'py, f64>),
+    U8(Bound<'py, PyArray2<u8>>),
+    F32(Bound<'py, PyArray2<f32>>),
+    F64(Bound<'py, PyArray2<f64>>),
 }
 
 impl<'py> FromPyObject<'_, 'py> for AnyRows<'py> {
@@ -28,17 +28,22 @@ impl<'py> FromPyObject<'_, 'py> for AnyRows<'py> {
             return Err(PyValueError::new_err("rows must be aligned, C-contiguous and not of width 0"));
         }
         Ok(match numpy::PyArrayDescrMethods::itemsize(&array.dtype()) {
-            1 => Self::U8(object.extract()?),
-            4 => Self::F32(object.extract()?),
-            _ => Self::F64(object.extract()?),
+            1 => Self::U8(object.cast()?.to_owned()),
+            4 => Self::F32(object.cast()?.to_owned()),
+            _ => Self::F64(object.cast()?.to_owned()),
         })
     }
 }
 
 impl AnyRows<'_> {
     pub fn rows(&self) -> Rows<'_> {
-        fn view<'a, T: Element + numpy::Element>(array: &'a PyReadonlyArray2<T>) -> Rows<'a> {
-            Rows::new(array.as_slice().expect("contiguous, as checked when extracted"), array.shape()[1])
+        fn view<'a, T: Element + numpy::Element>(array: &'a Bound<PyArray2<T>>) -> Rows<'a> {
+            // SAFETY: knnrs writes only to arrays that it has just made. rust-numpy's own tracking of
+            // borrows would take quadratic time over many slices of one array.
+            Rows::new(
+                unsafe { array.as_slice() }.expect("contiguous, as checked when extracted"),
+                array.shape()[1],
+            )
         }
         match self {
             Self::U8(array) => view(array),
@@ -71,9 +76,6 @@ pub fn matrix<'py>(py: Python<'py>, rows: Rows) -> PyResult<Array<'py>> {
         Ok(())
     }))
 }
-
-/// Where a search hands in the hits of one run of queries after another.
-pub type Deliver<'a> = &'a mut dyn FnMut(Hits) -> knnrs_core::Result<()>;
 
 /// Runs `search` and returns its distances and ids, `k` a query. Short lists are padded with infinity and -1.
 pub fn neighbors<'py>(

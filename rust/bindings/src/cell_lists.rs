@@ -37,7 +37,7 @@ impl CellLists {
         let shape = (if apart { cells.len() } else { queries.len }, k);
         let reported = (table.metric, table.dtype.max(Dtype::F32));
         arrays::neighbors(py, shape, reported, |deliver| {
-            deliver(self.0.search(queries, cells, probes, k, apart)?)
+            self.0.search(queries, cells, probes, k, apart, deliver)
         })
     }
 

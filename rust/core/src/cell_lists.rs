@@ -1,8 +1,10 @@
 //! Rows in cells of the caller's making, searched in the cells that the caller names.
 
+use std::ops::Range;
+
 use crate::buffer::Buffer;
 use crate::file::{Reader, Writer};
-use crate::search::{Cells, Hits, Scope, Store};
+use crate::search::{Cells, Deliver, Hits, Scope, Store};
 use crate::{Matrix, Metric, Result, Rows, require};
 
 pub const KIND: &str = "cell lists";
@@ -36,7 +38,15 @@ impl CellLists {
     }
 
     /// The `k` nearest rows in each query's `probes` different cells: over all of them, or for each `apart`.
-    pub fn search(&self, queries: Rows, cells: &[i64], probes: usize, k: usize, apart: bool) -> Result<Hits> {
+    pub fn search(
+        &self,
+        queries: Rows,
+        cells: &[i64],
+        probes: usize,
+        k: usize,
+        apart: bool,
+        deliver: Deliver,
+    ) -> Result<()> {
         let (lists, count) = (self.cells(), self.offsets.len() - 1);
         queries.require_width("queries", "the rows", (lists.table.len, lists.table.width))?;
         queries.check(lists.table.metric, "queries")?;
@@ -51,13 +61,18 @@ impl CellLists {
         } else if self.file.is_some() {
             cells.iter().try_for_each(|&cell| self.verify(lists.range(cell)))?;
         }
-        if apart {
-            return lists.search_each(queries, &cells, probes, k);
+        if probes == 1 {
+            return deliver(lists.search_one(queries, &cells, k)?);
         }
-        let choose =
-            |task: std::ops::Range<usize>| Ok(cells[task.start * probes..task.end * probes].to_vec());
-        // Cells are not scanned in the order of their rows, unless a query has only one.
-        lists.search(queries, probes, &choose, k, Scope { first_wins: probes == 1, ..Scope::default() })
+        Hits::runs(queries.len, if apart { 4 * k * probes } else { k }).try_for_each(|run| {
+            let (queries, cells) = (queries.slice(run.clone()), &cells[run.start * probes..run.end * probes]);
+            let choose = |task: Range<usize>| Ok(cells[task.start * probes..task.end * probes].to_vec());
+            deliver(match apart {
+                true => lists.search_each(queries, cells, probes, k)?,
+                // Cells are not scanned in the order of their rows, so the first of a tie need not win.
+                false => lists.search(queries, probes, &choose, k, Scope::default())?,
+            })
+        })
     }
 
     pub fn rows(&self) -> Result<Matrix> {
@@ -80,7 +95,7 @@ impl CellLists {
         Ok(Self { store, offsets, file: Some(file) })
     }
 
-    fn verify(&self, rows: std::ops::Range<usize>) -> Result<()> {
+    fn verify(&self, rows: Range<usize>) -> Result<()> {
         self.file.as_ref().map_or(Ok(()), |file| self.store.verify(file, "store.tiles", rows))
     }
 }

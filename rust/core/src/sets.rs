@@ -3,8 +3,9 @@
 //! `d(A, B)` is the mean Euclidean distance from a row of A to the nearest in B, and the set distance is
 //! `sqrt(d(A, B) * d(B, A))`. One scan gives both: the minima of the rows of scores, and of their columns.
 
-use crate::scan::{Collector, Kernel, Scanner, Source, Split, Strip, queries_per_task};
-use crate::simd::vectorized;
+use crate::buffer::Buffer;
+use crate::scan::{BLOCK, Collector, Kernel, Scanner, Source, Split, Strip, queries_per_task};
+use crate::simd::{Ints, Job, Simd, dispatch};
 use crate::{Dtype, Metric, Result, Rows, parallel};
 
 /// Fills `out` with the distance from each of `sets` to each of `others`, or to each other.
@@ -64,9 +65,11 @@ fn scan<T: Lowest>(kernel: Kernel, a: Rows, b: Rows) -> Result<f64> {
     let (mut of_a, of_b) = (vec![T::NONE; a.len], std::sync::Mutex::new(vec![T::NONE; b.len]));
     let tasks = of_a.chunks_mut(split.queries[0].len()).zip(split.queries);
     parallel::map_on(split.threads, tasks, |(of_queries, queries)| {
-        let mut minima = Minima { of_queries, of_rows: vec![T::NONE; b.len] };
+        let mut of_rows = Buffer::zeroed(b.len.next_multiple_of(BLOCK))?;
+        let mut minima = Minima { of_queries, of_rows: of_rows.edit()? };
+        minima.of_rows.fill(T::NONE);
         Scanner::new(kernel, a.slice(queries))?.scan_all(Source::Rows(b), 0..b.len, &mut minima)?;
-        of_b.lock().unwrap().iter_mut().zip(minima.of_rows).for_each(|(low, part)| *low = part.min(*low));
+        of_b.lock().unwrap().iter_mut().zip(&*of_rows).for_each(|(low, &part)| *low = part.min(*low));
         Ok(())
     })?;
     let mean =
@@ -75,67 +78,71 @@ fn scan<T: Lowest>(kernel: Kernel, a: Rows, b: Rows) -> Result<f64> {
 }
 
 /// Scores as integers: keys, or the bits of doubles, which are in order since none is negative.
-trait Lowest: Copy + Ord + Send {
+trait Lowest: bytemuck::Pod + Ord + Send {
     const NONE: Self;
 
-    fn of<'a>(strip: &'a mut Strip, nth: usize) -> &'a [Self];
     fn score(self, kernel: Kernel) -> f64;
+    fn take<V: Ints>(minima: &mut Minima<Self>, strip: Strip);
 }
 
 impl Lowest for i32 {
     const NONE: Self = Self::MAX;
 
-    #[inline(always)]
-    fn of<'a>(strip: &'a mut Strip, nth: usize) -> &'a [Self] {
-        let columns = strip.columns.clone();
-        &strip.keys(nth)[columns]
-    }
-
     fn score(self, kernel: Kernel) -> f64 {
         kernel.score(self)
+    }
+
+    #[inline(always)]
+    fn take<V: Ints>(minima: &mut Minima<Self>, mut strip: Strip) {
+        for (nth, &query) in strip.queries.iter().enumerate() {
+            let low = &mut minima.of_queries[query as usize];
+            *low = strip.lowest::<V>(nth).min(*low);
+        }
+        let first = strip.first;
+        strip.lower_columns::<V>(&mut minima.of_rows[first..]);
     }
 }
 
 impl Lowest for i64 {
     const NONE: Self = Self::MAX;
 
-    #[inline(always)]
-    fn of<'a>(strip: &'a mut Strip, nth: usize) -> &'a [Self] {
-        bytemuck::cast_slice(strip.doubles(nth))
-    }
-
     fn score(self, _: Kernel) -> f64 {
         f64::from_bits(self as u64)
+    }
+
+    #[inline(always)]
+    fn take<V: Ints>(minima: &mut Minima<Self>, strip: Strip) {
+        for (nth, &query) in strip.queries.iter().enumerate() {
+            let mut lowest = minima.of_queries[query as usize];
+            for (low, score) in minima.of_rows[strip.first..].iter_mut().zip(strip.doubles(nth)) {
+                let bits = score.to_bits() as i64;
+                (*low, lowest) = (bits.min(*low), bits.min(lowest));
+            }
+            minima.of_queries[query as usize] = lowest;
+        }
     }
 }
 
 struct Minima<'a, T> {
     of_queries: &'a mut [T],
-    of_rows: Vec<T>,
+    /// In whole blocks.
+    of_rows: &'a mut [T],
 }
 
 impl<T: Lowest> Collector for Minima<'_, T> {
-    fn take(&mut self, mut strip: Strip) -> Result<()> {
-        let of_rows = &mut self.of_rows[strip.first..][strip.columns.clone()];
-        vectorized(
-            #[inline(always)]
-            || {
-                for (nth, &query) in strip.queries.iter().enumerate() {
-                    let low = &mut self.of_queries[query as usize];
-                    *low = lower(of_rows, T::of(&mut strip, nth)).min(*low);
-                }
-            },
-        );
+    fn take(&mut self, strip: Strip) -> Result<()> {
+        dispatch(Take(self, strip));
         Ok(())
     }
 }
 
-/// Lowers each of `lows` to its score, and returns the lowest score.
-#[inline(always)]
-fn lower<T: Lowest>(lows: &mut [T], scores: &[T]) -> T {
-    let mut lowest = T::NONE;
-    for (low, &score) in lows.iter_mut().zip(scores) {
-        (*low, lowest) = (score.min(*low), score.min(lowest));
+struct Take<'a, 'b, 'c, T>(&'a mut Minima<'b, T>, Strip<'a, 'c>);
+
+impl<T: Lowest> Job for Take<'_, '_, '_, T> {
+    type Output = ();
+
+    #[inline(always)]
+    fn run<S: Simd>(self) {
+        T::take::<S::Ints>(self.0, self.1);
     }
-    lowest
 }

@@ -1,7 +1,7 @@
 //! Searches of an index: through its structure where that pays, and otherwise exactly.
 
 use super::{Index, Queries, Structure};
-use crate::search::{Goal, Hits, Mask, Scope, Table, scan_range};
+use crate::search::{Deliver, Goal, Hits, Mask, Scope, Table, scan_range};
 use crate::{Dtype, Matrix, Result, Rows, require};
 
 /// A radius search through a structure asks for this many hits, then four times as many while all are inside.
@@ -18,7 +18,7 @@ pub struct Request<'a> {
 
 impl Request<'_> {
     /// Hands `deliver` the hits of one run of queries after another.
-    pub fn search(&self, queries: Rows, deliver: &mut dyn FnMut(Hits) -> Result<()>) -> Result<()> {
+    pub fn search(&self, queries: Rows, deliver: Deliver) -> Result<()> {
         let index = self.index;
         let scope = index.contents.labels.scope();
         let scope = Scope { mask: self.allowed.as_ref().or(scope.mask), ..scope };
@@ -45,12 +45,7 @@ impl Index {
     }
 
     /// Hands `deliver` the `k` nearest other rows of each row, in the order of [`Self::ids`]. There must be `k`.
-    pub fn neighbors(
-        &self,
-        k: usize,
-        effort: Option<usize>,
-        deliver: &mut dyn FnMut(Hits) -> Result<()>,
-    ) -> Result<()> {
+    pub fn neighbors(&self, k: usize, effort: Option<usize>, deliver: Deliver) -> Result<()> {
         let (scope, positions) = (self.contents.labels.scope(), self.contents.labels.live_positions());
         for run in Hits::runs(positions.len(), k) {
             let positions = &positions[run];
@@ -178,7 +173,9 @@ impl Index {
         let table = self.table();
         if table.len == 0 {
             let mut nothing = Hits::default();
-            return (0..queries.len).try_for_each(|_| nothing.push(&[])).map(|()| nothing);
+            return (0..queries.len)
+                .try_for_each(|_| nothing.push([] as [crate::search::Hit; 0]))
+                .map(|()| nothing);
         }
         let Some(few) =
             scope.mask.filter(|mask| mask.count * GATHER_COST * 4 < table.len && scope.blind.is_none())

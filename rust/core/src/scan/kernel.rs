@@ -73,6 +73,16 @@ impl Kernel {
         self.lanes != Dtype::U8 || self.metric == Metric::SphericalHamming
     }
 
+    /// Whether the tile's totals are keys as they stand: integers, or singles that cannot be negative.
+    #[inline(always)]
+    pub fn sums_are_keys(self) -> bool {
+        match self.lanes {
+            Dtype::U8 => self.metric != Metric::SphericalHamming,
+            Dtype::F32 => self.metric != Metric::InnerProduct,
+            Dtype::F64 => false,
+        }
+    }
+
     /// What one step of an integer key is worth. Inner products share the loop of squared distances.
     #[inline(always)]
     pub fn key_unit(self) -> f64 {

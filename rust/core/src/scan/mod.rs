@@ -9,6 +9,7 @@ mod kernel;
 mod pair;
 mod precise;
 mod steps;
+mod strip;
 mod tile;
 mod tiles;
 
@@ -18,10 +19,11 @@ pub use batch::Batch;
 pub use kernel::{Kernel, WIDEST_BYTES, key_float};
 pub use pair::Ruler;
 pub use precise::{Precise, normalize, total};
+use strip::Scores;
+pub use strip::Strip;
 pub use tiles::{BLOCK, Tiles};
 
 use crate::buffer::Buffer;
-use crate::simd::Ints;
 use crate::{Dtype, Result, Rows, parallel};
 
 /// The most queries in a strip.
@@ -47,48 +49,6 @@ impl<'a> Source<'a> {
             Self::Tiles(tiles) => &tiles.bytes()[tiles.span(range)],
             Self::Rows(rows) => rows.slice(range).bytes(),
         }
-    }
-}
-
-/// The scores of a few queries against consecutive rows.
-pub struct Strip<'a> {
-    pub queries: &'a [u32],
-    /// The position of the row in column 0.
-    pub first: usize,
-    /// The columns that were asked for. The others, up to a whole block on each side, hold anything.
-    pub columns: Range<usize>,
-    keys: &'a mut [i32],
-    doubles: &'a [f64],
-}
-
-impl Strip<'_> {
-    /// The keys of the strip's `nth` query, in whole blocks.
-    #[inline(always)]
-    pub fn keys(&mut self, nth: usize) -> &mut [i32] {
-        &mut self.keys[nth * STRIDE..][..self.columns.end.next_multiple_of(BLOCK)]
-    }
-
-    /// [`Self::keys`], with `i32::MAX` in the columns that were not asked for.
-    #[inline(always)]
-    pub fn trimmed_keys<V: Ints>(&mut self, nth: usize) -> &mut [i32] {
-        const HIDDEN: [[i32; BLOCK]; 3] = [[-1; BLOCK], [0; BLOCK], [-1; BLOCK]];
-        let (before, after) = (self.columns.start, self.columns.end.wrapping_neg() % BLOCK);
-        let keys = self.keys(nth);
-        // Whole vectors are rewritten, since loading one that was just stored in pieces stalls.
-        for (block, mask) in [(0, BLOCK - before), (keys.len() - BLOCK, BLOCK + after)] {
-            for lane in (0..BLOCK).step_by(V::LANES) {
-                let (old, hidden) =
-                    (V::read(&keys[block + lane..]), V::read(&HIDDEN.as_flattened()[mask + lane..]));
-                old.xor(old.xor(V::splat(i32::MAX)).and(hidden)).write(&mut keys[block + lane..]);
-            }
-        }
-        keys
-    }
-
-    /// The unrounded scores behind the keys of a `f64` kernel, for the columns that were asked for.
-    #[inline(always)]
-    pub fn doubles(&self, nth: usize) -> &[f64] {
-        &self.doubles[nth * STRIDE..][self.columns.clone()]
     }
 }
 
@@ -153,6 +113,8 @@ impl<'a> Scanner<'a> {
             }
             _ => Vec::new(),
         };
+        let mut scores =
+            Scores { keys: self.keys.edit()?, doubles: self.doubles.edit()?, lows: Default::default() };
         let mut start = range.start;
         while start < range.end {
             let ready = matches!(source, Source::Tiles(tiles) if tiles.kernel == kernel);
@@ -166,23 +128,18 @@ impl<'a> Scanner<'a> {
                 Source::Rows(rows) if rulers.is_empty() => self.packed.refill(rows.slice(first..end))?,
                 Source::Rows(_) => &[],
             };
-            let (keys, doubles) = (self.keys.edit()?, self.doubles.edit()?);
             for group in queries.chunks(GROUP) {
                 match source {
                     Source::Rows(rows) if !rulers.is_empty() => {
-                        for (nth, ruler) in rulers.iter().enumerate() {
-                            ruler.measure_range(rows, first..end, &mut keys[nth * STRIDE..])?;
+                        for (ruler, keys) in rulers.iter().zip(scores.keys.chunks_mut(STRIDE)) {
+                            ruler.measure_range(rows, first..end, keys)?;
                         }
                     }
-                    _ => tile::score(&self.batch, group, blocks, &mut ahead, keys, doubles),
+                    _ => tile::score(&self.batch, group, blocks, &mut ahead, &mut scores),
                 }
-                collector.take(Strip {
-                    queries: group,
-                    first,
-                    columns: start - first..end - first,
-                    keys,
-                    doubles,
-                })?;
+                let (columns, has_lows) =
+                    (start - first..end - first, rulers.is_empty() && kernel.sums_are_keys());
+                collector.take(Strip { queries: group, first, columns, has_lows, scores: &mut scores })?;
                 self.unchecked_bytes += (end - first) * row_bytes * group.len();
                 if self.unchecked_bytes > CHECKPOINT_BYTES {
                     self.unchecked_bytes = 0;

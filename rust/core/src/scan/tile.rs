@@ -7,22 +7,30 @@
 
 use super::kernel::{float_key, spherical};
 use super::steps::{ByteDot, ByteGaps, DifferingBits, Gaps, Products, Squares, Step};
-use super::{BLOCK, Batch, GROUP, LONGEST_STRIP, STRIDE};
+use super::{BLOCK, Batch, GROUP, LONGEST_STRIP, STRIDE, Scores};
 use crate::buffer::LINE;
-use crate::simd::{Job, Simd, Vector, dispatch, prefetch_line, vectorized};
+use crate::simd::{Ints, Job, Simd, Vector, dispatch, prefetch_line, vectorized};
 use crate::{Dtype, Metric};
 
 type Scalar<K> = <<K as Step>::V as Vector>::Scalar;
 
-/// Writes the keys of `queries` against `blocks`, meanwhile prefetching from the front of `ahead`.
-pub fn score(
-    batch: &Batch,
-    queries: &[u32],
-    blocks: &[u8],
-    ahead: &mut &[u8],
-    keys: &mut [i32],
-    doubles: &mut [f64],
-) {
+/// Repeats the body for each index below a constant of at most [`GROUP`]. The compiler declines to unroll
+/// the longer of these loops, and the totals would then live in memory.
+macro_rules! unrolled {
+    ($index:ident < $count:expr, $body:block) => {
+        unrolled!($index < $count, $body, 0 1 2 3 4 5)
+    };
+    ($index:ident < $count:expr, $body:block, $($value:literal)*) => {
+        $(if const { $value < $count } {
+            let $index: usize = $value % $count;
+            $body
+        })*
+    };
+}
+
+/// Writes the scores of `queries` against `blocks`, meanwhile prefetching from the front of `ahead`.
+pub fn score(batch: &Batch, queries: &[u32], blocks: &[u8], ahead: &mut &[u8], scores: &mut Scores) {
+    let (keys, doubles, lows) = (&mut *scores.keys, &mut *scores.doubles, &mut scores.lows);
     let kernel = batch.kernel;
     let words = kernel.words(batch.rows.width);
     let block_len = (words + usize::from(kernel.has_bias())) * BLOCK;
@@ -31,7 +39,7 @@ pub fn score(
     assert!(queries.len() <= GROUP && rows <= LONGEST_STRIP);
     assert!(queries.len() * STRIDE <= if wide { doubles.len() } else { keys.len() });
     let out = if wide { doubles.as_mut_ptr().cast() } else { keys.as_mut_ptr().cast() };
-    let work = Work { batch, queries, blocks, words, block_len, rows, out, ahead };
+    let work = Work { batch, queries, blocks, words, block_len, rows, out, lows, ahead };
 
     macro_rules! run {
         ($step:ident, $lanes:ident) => {{
@@ -43,8 +51,8 @@ pub fn score(
                 #[inline(always)]
                 fn run<S: Simd>(mut self) {
                     match S::MANY_REGISTERS {
-                        true => self.0.group::<$step<S::$lanes>, 4>(),
-                        false => self.0.group::<$step<S::$lanes>, 2>(),
+                        true => self.0.group::<S::Ints, $step<S::$lanes>, 4>(),
+                        false => self.0.group::<S::Ints, $step<S::$lanes>, 2>(),
                     }
                 }
             }
@@ -64,9 +72,7 @@ pub fn score(
         (Dtype::F64, _) => run!(Squares, F64),
     }
 
-    // Integers, and floats that cannot be negative, are keys already.
-    let signed = kernel.lanes == Dtype::F32 && kernel.metric == Metric::InnerProduct;
-    if wide || signed || kernel.metric == Metric::SphericalHamming {
+    if !kernel.sums_are_keys() {
         vectorized(
             #[inline(always)]
             || {
@@ -75,7 +81,7 @@ pub fn score(
                     if wide {
                         let scores = &doubles[nth * STRIDE..];
                         keys.iter_mut().zip(scores).for_each(|(key, &score)| *key = float_key(score as f32));
-                    } else if signed {
+                    } else if kernel.lanes == Dtype::F32 {
                         keys.iter_mut().for_each(|key| *key = float_key(f32::from_bits(*key as u32)));
                     } else {
                         let blocks = bytemuck::cast_slice(blocks).chunks_exact(block_len);
@@ -106,79 +112,91 @@ struct Work<'a, 'b> {
     block_len: usize,
     rows: usize,
     out: *mut u8,
+    lows: &'a mut [[i32; BLOCK]; GROUP],
     ahead: &'a mut &'b [u8],
 }
 
 impl Work<'_, '_> {
     #[inline(always)]
-    fn group<K: Step, const N: usize>(&mut self) {
+    fn group<V: Ints, K: Step, const N: usize>(&mut self) {
         let mut done = 0;
         while done < self.queries.len() {
             done += match self.queries.len() - done {
-                6 if !K::HEAVY => self.sweep::<K, 6, N>(done),
-                1 => self.sweep::<K, 1, N>(done),
-                2 | 4 => self.sweep::<K, 2, N>(done),
-                _ => self.sweep::<K, 3, N>(done),
+                6 if !K::HEAVY => self.sweep::<V, K, 6, N>(done),
+                1 => self.sweep::<V, K, 1, N>(done),
+                2 | 4 => self.sweep::<V, K, 2, N>(done),
+                _ => self.sweep::<V, K, 3, N>(done),
             };
         }
     }
 
     /// Scores `Q` queries, from the `first` on, against all the rows, and returns `Q`.
     #[inline(always)]
-    fn sweep<K: Step, const Q: usize, const N: usize>(&mut self, first: usize) -> usize {
-        let mut tile = Tile::<K, Q> {
+    fn sweep<V: Ints, K: Step, const Q: usize, const N: usize>(&mut self, first: usize) -> usize {
+        let mut tile = Tile::<V, K, Q> {
             queries: [std::ptr::null(); Q],
             offsets: [bytemuck::Zeroable::zeroed(); Q],
             blocks: self.blocks.as_ptr().cast(),
             words: self.words,
             block_len: self.block_len,
             out: self.out.cast::<Scalar<K>>().wrapping_add(first * STRIDE),
+            lows: [V::splat(i32::MAX); Q],
             // With nothing left to fetch, the rows in hand serve as a harmless target.
             ahead: if self.ahead.is_empty() { self.blocks.as_ptr() } else { self.ahead.as_ptr() },
         };
-        for (nth, &query) in self.queries[first..first + Q].iter().enumerate() {
-            tile.queries[nth] = self.batch.words(query).as_ptr().cast();
+        let queries = &self.queries[first..first + Q];
+        unrolled!(q < Q, {
+            tile.queries[q] = self.batch.words(queries[q]).as_ptr().cast();
             if K::BIASED {
-                tile.offsets[nth] = bytemuck::cast(self.batch.offset(query));
+                tile.offsets[q] = bytemuck::cast(self.batch.offset(queries[q]));
             }
-        }
-        let (start, lanes, rows) = (tile.ahead.addr(), K::V::LANES, self.rows);
-        let whole = rows / (N * lanes) * (N * lanes);
+        });
+        let (start, lanes, mut row) = (tile.ahead.addr(), K::V::LANES, 0);
         // SAFETY: each tile lies within `rows`, and the fields of `self` are as its comment says.
         unsafe {
-            for row in (0..whole).step_by(N * lanes) {
+            while row + N * lanes <= self.rows {
                 tile.run::<N>(row);
+                row += N * lanes;
             }
-            for row in (whole..rows).step_by(lanes) {
+            if N > 2 && row + 2 * lanes <= self.rows {
+                tile.run::<2>(row);
+                row += 2 * lanes;
+            }
+            if row < self.rows {
                 tile.run::<1>(row);
             }
         }
+        unrolled!(q < Q, { tile.lows[q].write(&mut self.lows[first + q]) });
         *self.ahead = self.ahead.get(tile.ahead.addr() - start..).unwrap_or_default();
         Q
     }
 }
 
-struct Tile<K: Step, const Q: usize> {
+struct Tile<V, K: Step, const Q: usize> {
     queries: [*const Scalar<K>; Q],
     offsets: [Scalar<K>; Q],
     blocks: *const Scalar<K>,
     words: usize,
     block_len: usize,
     out: *mut Scalar<K>,
+    lows: [V; Q],
     ahead: *const u8,
 }
 
-impl<K: Step, const Q: usize> Tile<K, Q> {
+impl<V: Ints, K: Step, const Q: usize> Tile<V, K, Q> {
     /// # Safety
     /// `row` must be a multiple of the `N` vectors of rows, which must lie within `blocks` and `out`.
     #[inline(always)]
     #[allow(clippy::needless_range_loop, reason = "constant indices keep the totals in registers")]
     unsafe fn run<const N: usize>(&mut self, row: usize) {
         let lanes = K::V::LANES;
+        // The fewer the queries, the sooner the next strip is due.
+        let fetched_lines = (N * size_of::<K::V>() / LINE).div_ceil(Q);
         let mut totals = [[K::V::zero(); N]; Q];
         let mut vectors = [K::V::zero(); N];
         let mut columns = [self.blocks; N];
         unsafe {
+            std::hint::assert_unchecked(self.words > 0);
             let start = self.blocks.add(row / BLOCK * self.block_len + row % BLOCK);
             for n in 0..N {
                 columns[n] = start.add(n * lanes / BLOCK * self.block_len + n * lanes % BLOCK);
@@ -187,28 +205,36 @@ impl<K: Step, const Q: usize> Tile<K, Q> {
                 for n in 0..N {
                     vectors[n] = K::V::load(columns[n].add(word * BLOCK));
                 }
-                for q in 0..Q {
+                unrolled!(q < Q, {
                     let query = K::V::splat(self.queries[q].add(word).read());
                     for n in 0..N {
                         totals[q][n] = K::step(totals[q][n], vectors[n], query);
                     }
-                }
-                // The fewer the queries, the sooner the next strip is due.
-                for _ in 0..(N * size_of::<K::V>() / LINE).div_ceil(Q) {
-                    prefetch_line(self.ahead);
-                    self.ahead = self.ahead.wrapping_add(LINE);
+                });
+                for line in 0..fetched_lines {
+                    prefetch_line(self.ahead.wrapping_add((word * fetched_lines + line) * LINE));
                 }
             }
-            for q in 0..Q {
+            self.ahead = self.ahead.wrapping_add(self.words * fetched_lines * LINE);
+            if K::BIASED {
+                for n in 0..N {
+                    vectors[n] = K::V::load(columns[n].add(self.words * BLOCK));
+                }
+            }
+            unrolled!(q < Q, {
+                let mut low = V::splat(i32::MAX);
                 for n in 0..N {
                     let mut score = totals[q][n];
                     if K::BIASED {
-                        let bias = K::V::load(columns[n].add(self.words * BLOCK));
-                        score = bias.add(K::V::splat(self.offsets[q])).sub(score.add(score));
+                        score = vectors[n].add(K::V::splat(self.offsets[q])).sub(score.add(score));
                     }
                     score.store(self.out.add(q * STRIDE + row + n * lanes));
+                    if size_of::<Scalar<K>>() == size_of::<i32>() {
+                        low = low.min(std::mem::transmute_copy(&score));
+                    }
                 }
-            }
+                self.lows[q] = self.lows[q].min(low);
+            });
         }
     }
 }

@@ -74,9 +74,33 @@ impl Cells<'_> {
         Hits::concat(parts)
     }
 
+    /// The nearest rows within one cell for each query.
+    ///
+    /// Queries are taken in the order of their cells, so that tasks can be small enough for the cache.
+    pub fn search_one(&self, queries: Rows, cells: &[u32], k: usize) -> Result<Hits> {
+        let order = self.by_cell(cells);
+        let (threads, _) = self.tasks(queries.len, 1, k);
+        let task_len = queries.len.div_ceil(threads).clamp(1, 1024);
+        let parts = parallel::map_on(threads, order.chunks(task_len), |task| {
+            let cells: Vec<u32> = task.iter().map(|&query| cells[query as usize]).collect();
+            Pass::run(
+                self.table,
+                queries.gather(task)?.rows(),
+                Goal::Nearest(k),
+                Scope::everything(),
+                |pass| self.visit(pass, &cells, 1, 0..1).and_then(|()| pass.drain()),
+            )
+        })?;
+        let mut turns = vec![0; order.len()];
+        order.iter().zip(0..).for_each(|(&query, turn)| turns[query as usize] = turn);
+        let mut hits = Hits::with_capacity(order.len(), parts.iter().map(|part| part.all().len()).sum())?;
+        turns.into_iter().try_for_each(|turn| hits.push(parts[turn / task_len].of(turn % task_len)))?;
+        Ok(hits)
+    }
+
     /// The nearest rows within each probed cell by itself: a list for each of `cells`, `probes` a query.
     pub fn search_each(&self, queries: Rows, cells: &[u32], probes: usize, k: usize) -> Result<Hits> {
-        let (threads, tasks) = self.tasks(queries.len, probes, k * probes);
+        let (threads, tasks) = self.tasks(queries.len, probes, 8 * k * probes);
         let parts = parallel::map_on(threads, tasks, |task| {
             let cells = &cells[task.start * probes..task.end * probes];
             let by_probe = Pass::run(
@@ -111,28 +135,37 @@ impl Cells<'_> {
         (threads, parallel::ranges(queries, queries.div_ceil(tasks)))
     }
 
+    /// The numbers of the visits, sorted by their cells.
+    fn by_cell(&self, visited: &[u32]) -> Vec<u32> {
+        if visited.is_sorted() {
+            return (0..visited.len() as u32).collect();
+        }
+        if self.offsets.len() < 8 * visited.len() {
+            return Self::sort(visited, self.offsets.len() - 1).1;
+        }
+        let mut pairs: Vec<u64> =
+            visited.iter().zip(0..).map(|(&cell, n)| u64::from(cell) << 32 | n).collect();
+        pairs.sort_unstable();
+        pairs.into_iter().map(|pair| pair as u32).collect()
+    }
+
     /// Scans the given columns of `cells`, which has `probes` for each query.
     fn visit(&self, pass: &mut Pass, cells: &[u32], probes: usize, columns: Range<usize>) -> Result<()> {
         if columns.is_empty() {
             return Ok(());
         }
-        let visited: Vec<u32> =
-            cells.chunks_exact(probes).flat_map(|cells| &cells[columns.clone()]).copied().collect();
-        let cell_count = self.offsets.len() - 1;
-        let order = if cell_count < 8 * visited.len() {
-            Self::sort(&visited, cell_count).1
-        } else {
-            let mut pairs: Vec<u64> =
-                visited.iter().zip(0..).map(|(&cell, n)| u64::from(cell) << 32 | n).collect();
-            pairs.sort_unstable();
-            pairs.into_iter().map(|pair| pair as u32).collect()
-        };
+        let mut visited = Vec::with_capacity(cells.len() / probes * columns.len());
+        cells.chunks_exact(probes).for_each(|cells| visited.extend(cells[columns.clone()].iter().copied()));
+        let order = self.by_cell(&visited);
         let mut visitors = Vec::new();
         let mut groups = order.chunk_by(|&a, &b| visited[a as usize] == visited[b as usize]).peekable();
         while let Some(group) = groups.next() {
             let range_of = |group: &[u32]| self.range(visited[group[0] as usize]);
             visitors.clear();
-            visitors.extend(group.iter().map(|&visit| visit / columns.len() as u32));
+            match columns.len() as u32 {
+                1 => visitors.extend_from_slice(group),
+                each => visitors.extend(group.iter().map(|&visit| visit / each)),
+            }
             visitors.dedup();
             pass.scan(range_of(group), groups.peek().map_or(0..0, |next| range_of(next)), &visitors)?;
         }

@@ -1,6 +1,6 @@
 //! The collector that keeps only the lowest key of each query.
 
-use super::select::{first_at_most, smallest};
+use super::select::first_at_most;
 use crate::Result;
 use crate::scan::{Collector, Strip};
 use crate::simd::{Job, Simd, dispatch};
@@ -17,9 +17,9 @@ impl Collector for Closest {
     }
 }
 
-struct Take<'a>(&'a mut Closest, Strip<'a>);
+struct Take<'a, 'b>(&'a mut Closest, Strip<'a, 'b>);
 
-impl Job for Take<'_> {
+impl Job for Take<'_, '_> {
     type Output = ();
 
     #[inline(always)]
@@ -27,10 +27,9 @@ impl Job for Take<'_> {
         let Self(Closest(bests), mut strip) = self;
         let first = strip.first;
         for (nth, &query) in strip.queries.iter().enumerate() {
-            let (best, keys) = (&mut bests[query as usize], strip.trimmed_keys::<S::Ints>(nth));
-            let key = smallest::<S::Ints>(keys);
+            let (best, key) = (&mut bests[query as usize], strip.lowest::<S::Ints>(nth));
             if key <= best.0 {
-                *best = (key, (first + first_at_most::<S::Ints>(keys, key)) as u32).min(*best);
+                *best = (key, (first + first_at_most::<S::Ints>(strip.keys(nth), key)) as u32).min(*best);
             }
         }
     }

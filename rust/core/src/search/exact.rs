@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use super::pass::Pass;
-use super::{Goal, Hits, Scope, Table};
+use super::{Deliver, Goal, Hits, Scope, Table};
 use crate::scan::{Kernel, Ruler, Split, queries_per_task};
 use crate::{Dtype, Metric, Result, Rows, parallel};
 
@@ -42,15 +42,7 @@ pub fn scan_range(
 }
 
 /// The `k` nearest rows of each query, or of each row without itself, with nothing kept for later.
-///
-/// `deliver` gets the hits of one run of queries after another.
-pub fn knn(
-    metric: Metric,
-    rows: Rows,
-    queries: Option<Rows>,
-    k: usize,
-    deliver: &mut dyn FnMut(Hits) -> Result<()>,
-) -> Result<()> {
+pub fn knn(metric: Metric, rows: Rows, queries: Option<Rows>, k: usize, deliver: Deliver) -> Result<()> {
     let asked = queries.unwrap_or(rows);
     if let Some(queries) = queries {
         queries.require_width("queries", "X", (rows.len, rows.width))?;

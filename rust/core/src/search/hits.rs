@@ -1,5 +1,7 @@
 //! What a search looks for, and what it finds.
 
+use std::borrow::Borrow;
+
 use crate::buffer::reserve;
 use crate::{Metric, Result};
 
@@ -48,6 +50,9 @@ impl Hit {
     }
 }
 
+/// Takes the hits of one run of queries after another.
+pub type Deliver<'a> = &'a mut dyn FnMut(Hits) -> Result<()>;
+
 /// A list of hits, best first, for each query.
 #[derive(Default)]
 pub struct Hits {
@@ -71,9 +76,13 @@ impl Hits {
 
     /// Adds the list of the next query.
     #[inline]
-    pub fn push(&mut self, list: &[Hit]) -> Result<()> {
+    pub fn push(
+        &mut self,
+        list: impl IntoIterator<Item: Borrow<Hit>, IntoIter: ExactSizeIterator>,
+    ) -> Result<()> {
+        let list = list.into_iter();
         reserve(&mut self.hits, list.len())?;
-        self.hits.extend_from_slice(list);
+        self.hits.extend(list.map(|hit| *hit.borrow()));
         self.ends.push(self.hits.len());
         Ok(())
     }

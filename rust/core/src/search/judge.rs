@@ -1,6 +1,7 @@
 //! The last step of every search: from the keys of a few candidates to exact hits in their final order.
 
 use super::bound::{Bound, OPEN};
+use super::select::sort_distinct;
 use super::{Goal, Hit, Scope, Table};
 use crate::buffer::reserve;
 use crate::scan::{Kernel, Precise};
@@ -53,7 +54,7 @@ impl Judge<'_> {
         ranked.clear();
         reserve(ranked, entries.len())?;
         // In the order of the keys, the hits are nearly in their own.
-        entries.sort_unstable();
+        sort_distinct(entries);
         if let Some(bound) = self.bounds.get(query) {
             let precise = Precise::new(self.table.metric, self.queries.row(query));
             let (mut limit, mut worst) = (OPEN, f64::NEG_INFINITY);
@@ -77,14 +78,19 @@ impl Judge<'_> {
             }
         } else {
             let last = entries.get(k - 1).map_or(OPEN, |&entry| entry_key(entry));
-            let kept = entries.iter().take_while(|&&entry| entry_key(entry) <= last);
-            ranked.extend(kept.map(|&entry| named(entry, self.kernel.score(entry_key(entry)))));
+            let ties = entries.iter().skip(k).take_while(|&&entry| entry_key(entry) == last).count();
+            let kept = &entries[..entries.len().min(k) + ties];
+            ranked.extend(kept.iter().map(|&entry| named(entry, self.kernel.score(entry_key(entry)))));
         }
-        if !ranked.is_sorted_by_key(|(hit, _)| hit.rank()) {
+        let in_order = self.bounds.is_empty() && self.scope.numbers.is_none() && self.scope.ids.is_none();
+        if !in_order && !ranked.is_sorted_by_key(|(hit, _)| hit.rank()) {
             ranked.sort_unstable_by_key(|(hit, _)| hit.rank());
         }
         ranked.truncate(k);
-        ranked.truncate(ranked.partition_point(|(hit, _)| self.goal.reaches(self.table.metric, hit.score)));
+        if matches!(self.goal, Goal::Within { .. }) {
+            ranked
+                .truncate(ranked.partition_point(|(hit, _)| self.goal.reaches(self.table.metric, hit.score)));
+        }
         Ok(checks)
     }
 

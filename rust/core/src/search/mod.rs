@@ -21,7 +21,7 @@ pub(crate) use bound::Bound;
 pub use cells::Cells;
 pub use exact::{knn, scan_range};
 pub use grid::Grid;
-pub use hits::{Goal, Hit, Hits};
+pub use hits::{Deliver, Goal, Hit, Hits};
 pub(crate) use judge::{Entry, Judge, entry, entry_key};
 pub use scope::{Blind, Mask, Scope};
 pub use table::{Store, Table};

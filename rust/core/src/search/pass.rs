@@ -83,7 +83,7 @@ impl Pass<'_> {
                 for best in bests {
                     let (key, position) = std::mem::replace(best, NOTHING);
                     let found = [Hit { score: kernel.score(key), id: position.into() }];
-                    hits.push(if position == NOTHING.1 { &[] } else { &found })?;
+                    hits.push(&found[..usize::from(position != NOTHING.1)])?;
                 }
                 Ok(hits)
             }

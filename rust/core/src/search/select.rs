@@ -1,32 +1,47 @@
 //! Picks low keys with vector comparisons and few branches. Slices of keys come in whole blocks.
 
-use crate::scan::BLOCK;
-use crate::simd::Ints;
+use std::hint::select_unpredictable;
 
-#[inline(always)]
-pub fn smallest<V: Ints>(keys: &[i32]) -> i32 {
-    let mut lows = [V::splat(i32::MAX); 4];
-    let runs = keys.chunks_exact(4 * V::LANES);
-    for vector in runs.remainder().chunks_exact(V::LANES) {
-        lows[0] = lows[0].min(V::read(vector));
-    }
-    for run in runs {
-        for (nth, low) in lows.iter_mut().enumerate() {
-            *low = low.min(V::read(&run[nth * V::LANES..]));
-        }
-    }
-    lows[0].min(lows[1]).min(lows[2].min(lows[3])).smallest()
+use crate::scan::{BLOCK, LONGEST_STRIP};
+use crate::simd::{Ints, vectorized};
+
+/// The columns of a strip whose keys are at most a limit, in order.
+///
+/// They are counted first and then visited in one loop, since a loop for each word of the mask would
+/// be mispredicted about once a column.
+pub struct Passing {
+    /// The words of the mask that are not zero, and the column at which each starts.
+    words: [u64; LONGEST_STRIP / 64 + 1],
+    starts: [u16; LONGEST_STRIP / 64 + 1],
+    pub count: usize,
 }
 
-/// Calls `visit` with the column of every key that is at most `limit`, in order.
-#[inline(always)]
-pub fn each_at_most<V: Ints>(keys: &[i32], limit: i32, mut visit: impl FnMut(usize)) {
-    for (nth, run) in keys.chunks(64).enumerate() {
-        let mut columns = at_most::<V>(run, limit);
-        while columns != 0 {
-            visit(nth * 64 + columns.trailing_zeros() as usize);
-            columns &= columns - 1;
+impl Passing {
+    #[inline(always)]
+    pub fn new<V: Ints>(keys: &[i32], limit: i32) -> Self {
+        let (mut passing, mut used) = (Self { words: [0; _], starts: [0; _], count: 0 }, 0);
+        for (nth, run) in keys.chunks(64).enumerate() {
+            let word = at_most::<V>(run, limit);
+            (passing.words[used], passing.starts[used]) = (word, (nth * 64) as u16);
+            used += usize::from(word != 0);
+            passing.count += word.count_ones() as usize;
         }
+        passing
+    }
+
+    #[inline(always)]
+    pub fn columns(&self) -> impl Iterator<Item = usize> {
+        let (mut nth, mut word) = (0, self.words[0]);
+        (0..self.count).map(
+            #[inline(always)]
+            move |_| {
+                let (column, rest) =
+                    (usize::from(self.starts[nth]) + word.trailing_zeros() as usize, word & (word - 1));
+                word = select_unpredictable(rest == 0, self.words[nth + 1], rest);
+                nth += usize::from(rest == 0);
+                column
+            },
+        )
     }
 }
 
@@ -36,11 +51,7 @@ pub fn first_at_most<V: Ints>(keys: &[i32], limit: i32) -> usize {
     let mut first = usize::MAX;
     for (nth, run) in keys.chunks(64).enumerate().rev() {
         let columns = at_most::<V>(run, limit);
-        first = std::hint::select_unpredictable(
-            columns != 0,
-            nth * 64 + columns.trailing_zeros() as usize,
-            first,
-        );
+        first = select_unpredictable(columns != 0, nth * 64 + columns.trailing_zeros() as usize, first);
     }
     first
 }
@@ -68,14 +79,14 @@ fn at_most<V: Ints>(keys: &[i32], limit: i32) -> u64 {
 /// It bisects on the value and counts, which has none of the unpredictable branches of quickselect.
 #[inline(always)]
 pub fn kth_ceiling<V: Ints>(keys: &[i32], k: usize) -> Option<i32> {
-    let (mut low, mut high, mut count) = (i32::MAX, i32::MIN, 0);
-    for block in keys.as_chunks::<BLOCK>().0 {
-        for &key in block {
-            low = low.min(key);
-            high = high.max(if key == i32::MAX { i32::MIN } else { key });
-            count += u32::from(key != i32::MAX);
-        }
+    // Negating and subtracting two reverses the order, but leaves `i32::MAX` at the top.
+    let (mut lows, mut reversed, mut count) = (V::splat(i32::MAX), V::splat(i32::MAX), 0);
+    for vector in keys.chunks_exact(V::LANES) {
+        let vector = V::read(vector);
+        (lows, reversed) = (lows.min(vector), reversed.min(V::splat(-2).sub(vector)));
+        count += vector.at_most(V::splat(i32::MAX - 1)).count_ones();
     }
+    let (mut low, mut high) = (lows.smallest(), (-2i32).wrapping_sub(reversed.smallest()));
     if (count as usize) < k {
         return None;
     }
@@ -85,11 +96,8 @@ pub fn kth_ceiling<V: Ints>(keys: &[i32], k: usize) -> Option<i32> {
         for vector in keys.chunks_exact(V::LANES) {
             below += V::read(vector).at_most(V::splat(middle)).count_ones();
         }
-        (low, high, count) = std::hint::select_unpredictable(
-            below as usize >= k,
-            (low, middle, below),
-            (middle + 1, high, count),
-        );
+        (low, high, count) =
+            select_unpredictable(below as usize >= k, (low, middle, below), (middle + 1, high, count));
     }
     Some(high)
 }
@@ -98,12 +106,50 @@ pub fn kth_ceiling<V: Ints>(keys: &[i32], k: usize) -> Option<i32> {
 #[inline(always)]
 pub fn rough_kth_ceiling<V: Ints>(keys: &[i32], k: usize, scratch: &mut Vec<i32>) -> Option<i32> {
     let groups = k.saturating_mul(3).min(keys.len()).next_multiple_of(BLOCK);
-    scratch.clear();
-    scratch.extend_from_slice(&keys[..groups]);
-    for run in keys[groups..].chunks(groups) {
-        for (lows, vector) in scratch.chunks_exact_mut(V::LANES).zip(run.chunks_exact(V::LANES)) {
-            V::read(lows).min(V::read(vector)).write(lows);
+    if 2 * groups > keys.len() {
+        return kth_ceiling::<V>(keys, k);
+    }
+    scratch.resize(groups, 0);
+    for (nth, lows) in scratch.chunks_exact_mut(V::LANES).enumerate() {
+        let (mut low, mut column) = (V::splat(i32::MAX), nth * V::LANES);
+        while column < keys.len() {
+            low = low.min(V::read(&keys[column..]));
+            column += groups;
         }
+        low.write(lows);
     }
     kth_ceiling::<V>(scratch, k)
 }
+
+/// Sorts different values. A few are placed by counting the lower ones, which takes no branches.
+pub fn sort_distinct(values: &mut [i64]) {
+    #[inline(always)]
+    fn by_counting<const N: usize>(values: &mut [i64]) {
+        let mut padded = [i64::MAX; N];
+        padded[..values.len()].copy_from_slice(values);
+        let mut ranks = [0i64; N];
+        for &value in &*values {
+            for (rank, &other) in ranks.iter_mut().zip(&padded) {
+                *rank += i64::from(value < other);
+            }
+        }
+        for nth in 0..values.len() {
+            values[ranks[nth] as usize] = padded[nth];
+        }
+    }
+    match values.len() {
+        0 | 1 => {}
+        2..=16 => vectorized(
+            #[inline(always)]
+            || by_counting::<16>(values),
+        ),
+        17..=SHORT_LIST => vectorized(
+            #[inline(always)]
+            || by_counting::<SHORT_LIST>(values),
+        ),
+        _ => values.sort_unstable(),
+    }
+}
+
+/// Sorting this many values is quicker than selecting among them first.
+pub const SHORT_LIST: usize = 48;

@@ -1,16 +1,16 @@
 //! The collector for the k nearest rows, or those within a radius.
 //!
-//! Each query has a limit, and a strip whose keys are all above it costs one pass of vector minima. Other
-//! rows are appended to a list. When that has doubled, the limit drops to its k-th key, widened by the error
+//! Each query has a limit, and a strip whose keys are all above it costs one comparison. Other
+//! rows are appended to a list. When that has grown by half, the limit drops to its k-th key, widened by the error
 //! bound, and the list is cut to match. Nothing is sorted, named or scored precisely until the end.
 
 use super::Hits;
 use super::bound::OPEN;
 use super::judge::{Entry, Judge, entry, entry_key};
-use super::select::{each_at_most, kth_ceiling, rough_kth_ceiling, smallest};
+use super::select::{Passing, SHORT_LIST, kth_ceiling, rough_kth_ceiling};
 use crate::buffer::reserve;
-use crate::scan::{BLOCK, Collector, LONGEST_STRIP, Strip};
-use crate::simd::{Ints, Job, Simd, dispatch};
+use crate::scan::{BLOCK, Collector, Strip};
+use crate::simd::{Ints, Job, Simd, Vector, dispatch};
 use crate::{Metric, Result, parallel};
 
 #[derive(Clone, Default)]
@@ -46,16 +46,14 @@ impl<'a> Shortlists<'a> {
         let (queries, k) = (self.lists.len(), self.judge.goal.count());
         let mut hits =
             Hits::with_capacity(queries, self.lists.iter().map(|list| list.entries.len().min(k)).sum())?;
-        let (mut ranked, mut list) = (Vec::new(), Vec::new());
+        let mut ranked = Vec::new();
         for query in 0..queries {
-            if self.lists[query].entries.len() > k.saturating_add(k / 4 + 2) {
+            if self.lists[query].entries.len() > k.saturating_add(k / 4).max(SHORT_LIST) {
                 dispatch(Tighten(self, query));
             }
             let entries = &mut self.lists[query].entries;
             self.checks += self.judge.rank(query, entries, &mut ranked)?;
-            list.clear();
-            list.extend(ranked.iter().map(|&(hit, _)| hit));
-            hits.push(&list)?;
+            hits.push(ranked.iter().map(|&(hit, _)| hit))?;
             entries.clear();
             self.limits[query] = self.judge.first_limit(query);
             if query % 64 == 63 || ranked.len() > 4096 {
@@ -72,27 +70,21 @@ impl<'a> Shortlists<'a> {
         self.judge.scope.strike_out(query, first + columns.start, &mut keys[columns]);
         let (limit, list) = (&mut self.limits[query], &mut self.lists[query]);
         if *limit == OPEN {
-            list.due = k.saturating_mul(2).saturating_add(BLOCK);
+            list.due = k.saturating_add(k / 2 + 8);
             if let Some(ceiling) = rough_kth_ceiling::<V>(keys, k, &mut self.scratch) {
                 *limit = self.judge.widen(query, ceiling);
             }
         }
-        let mut found = [const { std::mem::MaybeUninit::<Entry>::uninit() }; LONGEST_STRIP];
-        let mut count = 0;
-        each_at_most::<V>(
-            keys,
-            *limit,
-            #[inline(always)]
-            |column| {
-                found[count].write(entry(keys[column], (first + column) as u32));
-                count += 1;
-            },
-        );
-        if list.entries.capacity() - list.entries.len() < count {
-            reserve(&mut list.entries, count + 2 * BLOCK)?;
+        let passing = Passing::new::<V>(keys, *limit);
+        if list.entries.capacity() - list.entries.len() < passing.count {
+            reserve(&mut list.entries, passing.count + 2 * BLOCK)?;
         }
-        // SAFETY: the first `count` were written above.
-        list.entries.extend_from_slice(unsafe { found[..count].assume_init_ref() });
+        let slots = list.entries.spare_capacity_mut();
+        for (slot, column) in slots.iter_mut().zip(passing.columns()) {
+            slot.write(entry(keys[column], (first + column) as u32));
+        }
+        // SAFETY: there was room for `count` more entries, and they have been written.
+        unsafe { list.entries.set_len(list.entries.len() + passing.count) };
         if list.entries.len() >= list.due && k < usize::MAX {
             self.tighten::<V>(query);
             if self.lists[query].entries.len() > 8 * k + 1024 {
@@ -114,7 +106,7 @@ impl<'a> Shortlists<'a> {
             let ties_lose = self.judge.scope.first_wins && self.judge.bounds.is_empty();
             self.limits[query] = self.limits[query].min(limit.saturating_sub(ties_lose.into()));
         }
-        *due = entries.len() + entries.len().max(BLOCK) * 3 / 4;
+        *due = entries.len() + entries.len() / 2 + 8;
     }
 
     /// Settles a list that keys cannot shorten, so that equal rows cannot fill the memory.
@@ -149,9 +141,9 @@ impl Collector for Shortlists<'_> {
     }
 }
 
-struct Take<'a, 'b>(&'a mut Shortlists<'b>, Strip<'a>);
+struct Take<'a, 'b, 'c>(&'a mut Shortlists<'b>, Strip<'a, 'c>);
 
-impl Job for Take<'_, '_> {
+impl Job for Take<'_, '_, '_> {
     type Output = Result<()>;
 
     #[inline(always)]
@@ -159,8 +151,8 @@ impl Job for Take<'_, '_> {
         let Self(lists, mut strip) = self;
         let mut admitted = 0u32;
         for (nth, &query) in strip.queries.iter().enumerate() {
-            admitted |=
-                u32::from(smallest::<S::Ints>(strip.keys(nth)) <= lists.limits[query as usize]) << nth;
+            let limit = S::Ints::splat(lists.limits[query as usize]);
+            admitted |= u32::from(strip.lows::<S::Ints>(nth).at_most(limit) != 0) << nth;
         }
         while admitted != 0 {
             let nth = admitted.trailing_zeros() as usize;

@@ -128,7 +128,7 @@ impl Walks<'_> {
             candidates.clear();
             walk(query, &Ruler::new(self.space.kernel, self.queries.row(query)), &mut candidates);
             judge.rank(query, &mut candidates, &mut ranked)?;
-            hits.push(&ranked.iter().map(|&(hit, _)| hit).collect::<Vec<_>>())?;
+            hits.push(ranked.iter().map(|&(hit, _)| hit))?;
             if query % 8 == 7 {
                 parallel::checkpoint()?;
             }
