@@ -74,12 +74,13 @@ def test_the_command_never_loads_sift(tmp_path, by):
     assert "import 'knnrs.images.sift'" not in run.stderr
 
 
-@pytest.mark.parametrize(("by", "least"), [("layout", 0.52), ("color", 0.75)])
-def test_precision_on_corel(data, by, least):
+@pytest.mark.parametrize(("by", "step", "least"), [("layout", 10, 0.52), ("color", 1, 0.75)])
+def test_precision_on_corel(data, by, step, least):
     corel = read_labelled(data / "corel1000")
-    queries = corel.queries[::10]
+    queries = corel.queries[::step]
     found = Collection.open(data / "corel1000", features=[]).search_many(
         [corel.paths[q] for q in queries], 21, by=by
     )
-    rankings = [[corel.paths.index(match.path) for match in matches] for matches in found]
+    numbers = {path: number for number, path in enumerate(corel.paths)}
+    rankings = [[numbers[match.path] for match in matches] for matches in found]
     assert precision_at_k(rankings, corel.labels, 20, queries=queries) >= least

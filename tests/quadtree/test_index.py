@@ -100,9 +100,10 @@ def test_flat_pictures_are_ranked_by_colour_even_beyond_the_shortlist():
     assert index.search(np.full((8, 8, 3), (5, 5, 240), np.uint8), 2).indices.tolist() == [201, 200]
 
 
-def test_a_signature_holds_a_mosaic_of_the_picture(index):
+def test_a_signature_holds_a_mosaic_of_the_picture():
+    index = QuadtreeIndex(SCENES[:2], min_chroma=0)
     expected = cv2.resize(to_lab(square_thumbnail(SCENES[1])), (16, 16), interpolation=cv2.INTER_AREA)
-    rebuilt = np.moveaxis(mosaics(index.signatures[:2], index.settings), 0, -1)[16:]
+    rebuilt = np.moveaxis(mosaics(index.signatures, index.settings), 0, -1)[16:]
     assert np.abs(rebuilt - expected).max() < 3
 
 

@@ -4,11 +4,10 @@
 //! crossing of a grid is looked up once. Several grids go side by side, one to a lane, which leaves
 //! plain loops for the compiler to vectorise.
 
-use std::array::from_fn;
-
+use crate::simd::vectorized;
 use crate::{Result, require};
 
-const LANES: usize = 8;
+const LANES: usize = 64;
 
 /// Row-major planes, each entry the sum of the pixels above and to the left of it.
 #[derive(Clone, Copy)]
@@ -39,54 +38,56 @@ pub fn box_means(integrals: Integrals, grids: Grids, boxes: &[[i32; 4]]) -> Resu
     require!(all_below(grids.xs, columns) && all_below(grids.ys, rows), "a line lies outside the image");
     let on_grid = |&[l, t, r, b]: &[i32; 4]| all_below(&[l, r], across) && all_below(&[t, b], down);
     require!(boxes.iter().all(on_grid), "a box names a line that the grids do not have");
+    Ok(vectorized(
+        #[inline(always)]
+        || means_side_by_side(integrals, grids, boxes),
+    ))
+}
 
-    let planes = sums.chunks_exact(rows * columns);
-    let mut means = vec![0.0; planes.len() * boxes.len() * count];
-    let mut crossings = vec![[0.0; LANES]; planes.len() * across * down];
-    let (mut xs, mut ys) = (vec![[0; LANES]; across], vec![[0; LANES]; down]);
+#[inline(always)]
+fn means_side_by_side(integrals: Integrals, grids: Grids, boxes: &[[i32; 4]]) -> Vec<f32> {
+    let (Integrals { sums, rows, columns }, count) = (integrals, grids.count);
+    let (across, down, planes) =
+        (grids.xs.len() / count, grids.ys.len() / count, sums.len() / (rows * columns));
+    let mut means = vec![0.0; planes * boxes.len() * count];
+    let mut crossings = vec![[0.0; LANES]; down * across * planes];
+    let mut shares = [0.0; LANES];
     for first in (0..count).step_by(LANES) {
         let lanes = LANES.min(count - first);
-        load_lines(&mut xs, grids.xs, count, first);
-        load_lines(&mut ys, grids.ys, count, first);
-        for (plane, crossings) in planes.clone().zip(crossings.chunks_exact_mut(across * down)) {
-            for (y, crossings) in ys.iter().zip(crossings.chunks_exact_mut(across)) {
-                for (x, crossing) in xs.iter().zip(crossings) {
-                    *crossing = from_fn(|lane| plane[y[lane] as usize * columns + x[lane] as usize]);
+        let xs = |line: usize| &grids.xs[line * count + first..][..lanes];
+        let ys = |line: usize| &grids.ys[line * count + first..][..lanes];
+        for (number, crossing) in crossings.chunks_exact_mut(planes).enumerate() {
+            let mut pixels = [0; LANES];
+            for ((pixel, &x), &y) in pixels.iter_mut().zip(xs(number % across)).zip(ys(number / across)) {
+                *pixel = y as usize * columns + x as usize;
+            }
+            for (plane, crossing) in sums.chunks_exact(rows * columns).zip(crossing) {
+                for (sum, &pixel) in crossing.iter_mut().zip(&pixels[..lanes]) {
+                    *sum = plane[pixel];
                 }
             }
         }
         for (number, lines) in boxes.iter().enumerate() {
             let [left, top, right, bottom] = lines.map(|line| line as usize);
-            let (x0, y0, x1, y1) = (xs[left], ys[top], xs[right], ys[bottom]);
-            let share: [f64; LANES] =
-                from_fn(|lane| 1.0 / (f64::from(x1[lane] - x0[lane]) * f64::from(y1[lane] - y0[lane])));
-            for plane in 0..planes.len() {
-                let at = |x: usize, y: usize| &crossings[(plane * down + y) * across + x];
+            let (x0, y0, x1, y1) = (xs(left), ys(top), xs(right), ys(bottom));
+            for lane in 0..lanes {
+                shares[lane] = 1.0 / (f64::from(x1[lane] - x0[lane]) * f64::from(y1[lane] - y0[lane]));
+            }
+            for plane in 0..planes {
+                let at = |x: usize, y: usize| &crossings[(y * across + x) * planes + plane];
                 let (a, b, c, d) = (at(left, top), at(right, top), at(left, bottom), at(right, bottom));
-                let mean: [f32; LANES] =
-                    from_fn(|lane| (((d[lane] - c[lane]) - (b[lane] - a[lane])) * share[lane]) as f32);
-                let out = &mut means[(plane * boxes.len() + number) * count + first..];
-                // A copy of constant length is two stores; the other is a call.
-                if lanes == LANES {
-                    out[..LANES].copy_from_slice(&mean);
-                } else {
-                    out.iter_mut().zip(mean).take(lanes).for_each(|(out, mean)| *out = mean);
+                let out = &mut means[(plane * boxes.len() + number) * count + first..][..lanes];
+                for lane in 0..lanes {
+                    out[lane] = (((d[lane] - c[lane]) - (b[lane] - a[lane])) * shares[lane]) as f32;
                 }
             }
         }
     }
-    Ok(means)
+    means
 }
 
 fn all_below(values: &[i32], limit: usize) -> bool {
     values.iter().fold(true, |all, &value| all & ((value as usize) < limit))
-}
-
-/// Lanes past the last grid repeat it.
-fn load_lines(into: &mut [[i32; LANES]], lines: &[i32], count: usize, first: usize) {
-    for (into, line) in into.iter_mut().zip(lines.chunks_exact(count)) {
-        *into = from_fn(|lane| line[(first + lane).min(count - 1)]);
-    }
 }
 
 #[cfg(test)]
@@ -115,7 +116,7 @@ mod tests {
         #[test]
         fn means_equal_those_of_the_pixels(
             planes in vec(vec(any::<u8>(), (HEIGHT * WIDTH) as usize), 1..4),
-            lines in vec((0..3, 3..6, 6..=WIDTH, 0..3, 3..=HEIGHT), 1..20),
+            lines in vec((0..3, 3..6, 6..=WIDTH, 0..3, 3..=HEIGHT), 1..2 * LANES + 10),
         ) {
             let corners = || (0..=HEIGHT).flat_map(|y| (0..=WIDTH).map(move |x| [0, 0, x, y]));
             let sums: Vec<_> = planes.iter().flat_map(|plane| corners().map(|to| sum(plane, to))).collect();

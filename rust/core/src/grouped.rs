@@ -3,11 +3,8 @@
 //! Groups are too small to fill a tile, so this is a loop of its own. A row is padded to 16 unsigned
 //! bytes, whose sum of absolute differences takes one or two instructions.
 
+use crate::simd::sum_abs_diff;
 use crate::{Result, require};
-
-#[path = "simd/sad.rs"]
-mod sad;
-use sad::sum_abs_diff;
 
 const MAX_WIDTH: usize = 16;
 const MAX_GROUP_SIZE: usize = 1 << 16;

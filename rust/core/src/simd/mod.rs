@@ -14,9 +14,11 @@ mod level;
 #[cfg(target_arch = "aarch64")]
 mod neon;
 mod portable;
+mod sad;
 
 use bytemuck::Pod;
 pub use level::{Level, level};
+pub use sad::sum_abs_diff;
 
 pub trait Vector: Copy {
     type Scalar: Pod;
