@@ -114,6 +114,8 @@ def test_bad_arguments_are_named(library):
         library.open(features=["smell"])
     with pytest.raises(TypeError, match="use search"):
         photos.search_many(path)
+    with pytest.raises(TypeError, match="another collection"):
+        photos.pairs(against=library.folder)
     with pytest.raises(UnreadableImageError):
         photos.search(b"no picture", by="toys")
 

@@ -192,6 +192,9 @@ class Collection:
         """Every related pair of pictures: within this collection, or with `other` from `against`."""
         from knnrs.collection import pairs
 
+        if not isinstance(against, Collection | None):
+            raise TypeError("against is another collection: pass Collection.open(folder)")
+
         def work() -> Results[Pair]:
             others = None if against is None else against._snapshot(pairs.KINDS, executor)
             return pairs.find_pairs(self._snapshot(pairs.KINDS, executor), others, executor)
