@@ -1,15 +1,16 @@
 """SIFT descriptors on a grid, at several scales.
 
-A descriptor is 4 x 4 cells of 8 gradient directions. Neighbouring patches share their cells, so each scale
-splits the gradient into 8 planes, smooths those once, and reads every descriptor out of them.
+A descriptor is 4 x 4 cells of 8 gradient directions. Neighbouring patches share their cells, so the gradient
+is split into 8 planes, those are smoothed once, and every descriptor is read out of them. All scales lie on
+one sheet, one below the other: few, long calls let threads work side by side instead of queueing for the GIL.
 """
 
-from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import lru_cache
+from typing import NamedTuple
 
 import cv2
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
 from knnrs.images.decode import ImageSource, read_picture
@@ -23,8 +24,9 @@ _TRIANGLE = np.array([0.25, 0.5, 0.25], np.float32)
 # Gradients are held as 32 times the slope, so that averaging them in int16 loses nothing.
 _GRADIENT_GAIN = 32
 _SOBEL_GAIN = 8
+_CHROMA_BLUR = (7, 7)
 # Between SIFT (1) and RootSIFT (0.5), and a better classifier than either.
-POWER = 0.75
+_POWER = 0.75
 
 
 @dataclass(frozen=True)
@@ -66,84 +68,120 @@ class DenseSift:
     def __call__(self, image: ImageSource) -> Features:
         """The features of anything that `read_image` reads."""
         picture = read_picture(image, max_pixels=self.max_pixels)
-        descriptors = [
-            np.empty((0, DESCRIPTOR_WIDTH + 2 * (self.position > 0) + 2 * (self.color > 0)), np.uint8)
-        ]
-        keypoints = [np.empty((0, 4), np.float32)]
-        for patch_size, grey, chroma in self._scales(picture.pixels):
-            stride = max(1, round(self.step * _SAMPLES_PER_PATCH / patch_size))
-            rows, centres = self._describe(_direction_planes(grey), chroma, stride)
-            points = np.zeros((len(rows), 4), np.float32)
-            points[:, :2] = centres * (picture.width, picture.height) - 0.5
-            points[:, 2] = patch_size * max(picture.width, picture.height) / self.side
-            descriptors.append(rows)
-            keypoints.append(points)
-        return Features(np.concatenate(descriptors), np.concatenate(keypoints))
+        zoom = self.side / max(picture.width, picture.height)
+        sheet = _lay_out(
+            round(picture.width * zoom), round(picture.height * zoom), self.patch_sizes, self.step
+        )
+        width = DESCRIPTOR_WIDTH + 2 * (self.position > 0) + 2 * (self.color > 0)
+        if sheet is None:
+            return Features(np.empty((0, width), np.uint8), np.empty((0, 4), np.float32))
 
-    def _scales(
-        self, pixels: NDArray[np.uint8]
-    ) -> Iterator[tuple[int, cv2.typing.MatLike, cv2.typing.MatLike]]:
-        """For each patch size that fits: the grey picture at 2 pixels a sample, and YCrCb at 1."""
-        grey = cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY)
-        colors = None
-        for patch_size in self.patch_sizes:
-            zoom = self.side / max(pixels.shape[:2]) * _SAMPLES_PER_PATCH / patch_size
-            width, height = round(pixels.shape[1] * zoom), round(pixels.shape[0] * zoom)
-            if min(width, height) < _SAMPLES_PER_PATCH:
-                return
-            how = cv2.INTER_AREA if 2 * width < grey.shape[1] else cv2.INTER_LINEAR
-            grey = cv2.resize(grey, (2 * width, 2 * height), interpolation=how)
-            if colors is None:
-                colors = cv2.cvtColor(cv2.resize(pixels, (width, height)), cv2.COLOR_RGB2YCrCb)
-            else:
-                colors = cv2.resize(colors, (width, height))
-            yield patch_size, grey, colors
-
-    def _describe(
-        self, planes: NDArray[np.float32], colors: cv2.typing.MatLike, stride: int
-    ) -> tuple[NDArray[np.uint8], NDArray[np.float32]]:
-        """One scale's rows, and their centres as shares of the picture's width and height."""
-        height, width = planes.shape[:2]
-        top, left = ((side - _CELL_CENTRES_SPAN) % stride // 2 for side in (height, width))
-        windows = sliding_window_view(planes, (_CELL_CENTRES_SPAN, _CELL_CENTRES_SPAN), axis=(0, 1))
-        cells = windows[top::stride, left::stride, :, ::2, ::2].transpose(0, 1, 3, 4, 2)
-        bins = np.array(cells, order="C").reshape(-1, DESCRIPTOR_WIDTH)
-        lengths = np.sqrt(np.einsum("ij,ij->i", bins, bins))
-        # Sixteen cells with the same gradient g have a length of 4 g^POWER.
-        kept = np.flatnonzero(lengths > 4 * self.contrast**POWER)
-        ys, xs = np.divmod(kept, cells.shape[1])
-        ys, xs = ys * stride + top + _CELL_CENTRES_SPAN // 2, xs * stride + left + _CELL_CENTRES_SPAN // 2
-        centres = np.stack([(xs + 0.5) / width, (ys + 0.5) / height], axis=1, dtype=np.float32)
-
+        samples = _direction_planes(_gradients(picture.pixels, sheet)).reshape(-1, 8)
+        bins = samples.take(sheet.corners + sheet.cell_offsets, axis=0).reshape(-1, DESCRIPTOR_WIDTH)
+        lengths = np.sqrt(np.vecdot(bins, bins))
         unit = 255 / max(self.position, self.color, 255 / DESCRIPTOR_LENGTH)
-        bins *= (unit / np.maximum(lengths, 1e-6))[:, None]
-        columns = [cv2.convertScaleAbs(bins)[kept]]
+        bins *= (unit / (lengths + 1e-6))[:, None]
+        columns = [cv2.convertScaleAbs(bins)]
         if self.position:
-            columns.append(np.rint(centres * (self.position * unit)).astype(np.uint8))
+            columns.append(cv2.convertScaleAbs(sheet.points[:, :2], alpha=self.position * unit))
         if self.color:
-            chroma = cv2.blur(colors, (5, 5))[ys, xs, 1:]
-            columns.append(np.rint(chroma * np.float32(self.color * unit / 255)).astype(np.uint8))
-        return np.hstack(columns, dtype=np.uint8), centres
+            columns.append(cv2.convertScaleAbs(_chroma(picture.pixels, sheet), alpha=self.color * unit / 255))
+
+        # Sixteen cells with the same gradient g have a length of 4 g^power.
+        kept = np.flatnonzero(lengths > 4 * self.contrast**_POWER)
+        to_pixels = np.array([picture.width, picture.height, 1 / zoom, 0], np.float32)
+        keypoints = sheet.points.take(kept, axis=0) * to_pixels - np.array([0.5, 0.5, 0, 0], np.float32)
+        return Features(np.asarray(cv2.hconcat(columns), np.uint8).take(kept, axis=0), keypoints)
 
 
-def _direction_planes(grey: cv2.typing.MatLike) -> NDArray[np.float32]:
-    """Shape (h / 2, w / 2, 8): the gradient in each direction, averaged over a cell and raised to POWER."""
-    right, down = (
-        gradient * np.int16(_GRADIENT_GAIN // _SOBEL_GAIN) for gradient in cv2.spatialGradient(grey)
-    )
-    left, up, across, along = -right, -down, np.abs(right), np.abs(down)
+class _Sheet(NamedTuple):
+    """Where the scales and their patches lie, counted in samples.
+
+    `scales` are (top, width, height). A patch's cells are the samples `corner + cell_offsets`, and its centre
+    is sample `centres` of the first scale. `points` are x / width, y / height, patch size and 0.
+    """
+
+    shape: tuple[int, int]
+    scales: list[tuple[int, int, int]]
+    corners: NDArray[np.intp]
+    cell_offsets: NDArray[np.intp]
+    centres: NDArray[np.intp]
+    points: NDArray[np.float32]
+
+
+@lru_cache(maxsize=256)
+def _lay_out(
+    picture_width: int, picture_height: int, patch_sizes: tuple[int, ...], step: int
+) -> _Sheet | None:
+    """None if no patch fits."""
+    scales, corners, points, top = [], [], [], 0
+    for patch_size in patch_sizes:
+        width, height, stride = (
+            round(pixels * _SAMPLES_PER_PATCH / patch_size)
+            for pixels in (picture_width, picture_height, step)
+        )
+        if min(width, height) < _SAMPLES_PER_PATCH:
+            break
+        scales.append((top, width, height))
+        xs, ys = (axis.ravel() for axis in np.meshgrid(_starts(width, stride), _starts(height, stride)))
+        corners.append((top + ys) * scales[0][1] + xs)
+        middle = _CELL_CENTRES_SPAN / 2
+        points.append(np.broadcast_arrays((xs + middle) / width, (ys + middle) / height, patch_size, 0))
+        top += height + 1
+    if not scales:
+        return None
+    _, width, height = scales[0]
+    table = np.hstack(points, dtype=np.float32).T.copy()
+    centres = (table[:, 1] * height).astype(np.intp) * width + (table[:, 0] * width).astype(np.intp)
+    cells = np.arange(0, _CELL_CENTRES_SPAN, 2)
+    cell_offsets = (cells[:, None] * width + cells).ravel()
+    return _Sheet((top, width), scales, np.concatenate(corners)[:, None], cell_offsets, centres, table)
+
+
+def _starts(length: int, stride: int) -> NDArray[np.intp]:
+    """The first samples of a centred row of patches."""
+    stride, room = max(stride, 1), length - _CELL_CENTRES_SPAN
+    return np.arange(room % stride // 2, room + 1, stride)
+
+
+def _gradients(pixels: NDArray[np.uint8], sheet: _Sheet) -> NDArray[np.int16]:
+    """The sheet's slopes to the right and downwards, at 2 pixels a sample, and 0 between the scales."""
+    gradients = np.zeros((2, 2 * sheet.shape[0], 2 * sheet.shape[1]), np.int16)
+    grey = cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY)
+    for top, width, height in sheet.scales:
+        # Averaging is several times slower, and needed only where interpolation would skip pixels.
+        how = cv2.INTER_AREA if grey.shape[1] > 4 * width else cv2.INTER_LINEAR
+        grey = cv2.resize(grey, (2 * width, 2 * height), interpolation=how)
+        cv2.spatialGradient(grey, *gradients[:, 2 * top : 2 * (top + height), : 2 * width])
+    gradients *= _GRADIENT_GAIN // _SOBEL_GAIN
+    return gradients
+
+
+def _direction_planes(gradients: NDArray[np.int16]) -> NDArray[np.float32]:
+    """Shape (h, w, 8): the gradient in each direction, averaged over a cell and raised to the power."""
+    _, rows, columns = gradients.shape
+    # Right, down, left, up, and right again.
+    ways = np.concatenate([gradients, -gradients, gradients[:1]])
     # A gradient is the sum of a step along an axis and a step along a diagonal, which needs no angle.
-    planes = np.empty((8, *grey.shape), np.int16)
-    for number, (axis, other, next_axis) in enumerate(
-        [(right, along, down), (down, across, left), (left, along, up), (up, across, right)]
-    ):
-        np.subtract(axis, other, out=planes[2 * number])
-        np.minimum(axis, next_axis, out=planes[2 * number + 1])
+    straight = ways[:4].reshape(2, 2, rows, columns) - np.abs(gradients[::-1])
+    slanting = np.minimum(ways[:4], ways[1:])
+    halves = [
+        cv2.resize(cv2.max(steps.reshape(-1, columns), 0), None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA)
+        for steps in (straight, slanting)
+    ]
+    pairs = zip(halves[0].reshape(4, rows // 2, -1), halves[1].reshape(4, rows // 2, -1), strict=True)
+    planes = cv2.merge([plane for pair in pairs for plane in pair])
+    smooth = cv2.sepFilter2D(
+        planes, cv2.CV_32F, _TRIANGLE, _TRIANGLE / _GRADIENT_GAIN, borderType=cv2.BORDER_CONSTANT
+    )
+    smooth.reshape(rows // 2, -1)[:] *= np.tile(np.sqrt([1, 2], dtype=np.float32), 2 * columns)
+    smooth *= np.sqrt(smooth)
+    return np.asarray(np.sqrt(smooth, out=smooth), np.float32)
 
-    height, width = grey.shape[0] // 2, grey.shape[1] // 2
-    _, stacked = cv2.threshold(planes.reshape(-1, 2 * width), 0, 0, cv2.THRESH_TOZERO)
-    halved = cv2.resize(stacked, (width, 8 * height), interpolation=cv2.INTER_AREA)
-    samples = halved.reshape(8, height, width).astype(np.float32)
-    samples[1::2] *= np.sqrt(np.float32(2))
-    smooth = cv2.sepFilter2D(cv2.merge(list(samples)), -1, _TRIANGLE, _TRIANGLE / _GRADIENT_GAIN)
-    return np.asarray(np.sqrt(smooth * np.sqrt(smooth)), np.float32)
+
+def _chroma(pixels: NDArray[np.uint8], sheet: _Sheet) -> NDArray[np.uint8]:
+    """Cr and Cb around each patch's centre."""
+    colors = cv2.cvtColor(
+        cv2.blur(cv2.resize(pixels, sheet.scales[0][1:]), _CHROMA_BLUR), cv2.COLOR_RGB2YCrCb
+    )
+    return np.asarray(colors.reshape(-1, 3).take(sheet.centres, axis=0)[:, 1:], np.uint8)
