@@ -165,8 +165,13 @@ def _direction_planes(gradients: NDArray[np.int16]) -> NDArray[np.float32]:
     # A gradient is the sum of a step along an axis and a step along a diagonal, which needs no angle.
     straight = ways[:4].reshape(2, 2, rows, columns) - np.abs(gradients[::-1])
     slanting = np.minimum(ways[:4], ways[1:])
+    zeros = np.zeros((4 * rows, columns), np.int16)
     halves = [
-        cv2.resize(cv2.max(steps.reshape(-1, columns), 0), None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA)
+        cv2.resize(
+            np.maximum(steps.reshape(zeros.shape), zeros),
+            (columns // 2, 2 * rows),
+            interpolation=cv2.INTER_AREA,
+        )
         for steps in (straight, slanting)
     ]
     pairs = zip(halves[0].reshape(4, rows // 2, -1), halves[1].reshape(4, rows // 2, -1), strict=True)
