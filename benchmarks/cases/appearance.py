@@ -72,10 +72,10 @@ def _distinct_pictures() -> Iterator[np.ndarray]:
         yield from (np.rot90(pixels[margin:, margin:][:, ::step], turns) for pixels in thumbnails)
 
 
-def _index_of(count: int) -> knnrs.QuadtreeIndex:
-    path = cache_folder() / f"quadtree-{count}.knnrs"
+def _index_of(count: int, name: str = "default", **settings: object) -> knnrs.QuadtreeIndex:
+    path = cache_folder() / f"quadtree-{name}-{count}.knnrs"
     if not path.exists():
-        knnrs.QuadtreeIndex(islice(_distinct_pictures(), count)).save(path)
+        knnrs.QuadtreeIndex(islice(_distinct_pictures(), count), **settings).save(path)
     return knnrs.QuadtreeIndex.load(path)
 
 
@@ -104,9 +104,7 @@ def layout_speed() -> None:
     if script.exists():
         peer = runpy.run_path(str(script))
         # Under its own steps, our signatures hold the differences that it would register.
-        coarser = knnrs.QuadtreeIndex(
-            islice(_distinct_pictures(), PAPERS_SIZE), steps=peer["STEPS"], min_chroma=0
-        )
+        coarser = _index_of(PAPERS_SIZE, "coarser", steps=peer["STEPS"], min_chroma=0)
         registered = [changes_below(coarser.signatures, level).astype(np.int16) for level in range(4)]
         theirs = mean_time(lambda query: peer["similarities"](peer["lab_integral"](query), registered))
         show_ratio("5,800 pictures, one thread", ours, {"NumPy": theirs}, target=15)
