@@ -10,13 +10,18 @@ from sklearn.cluster import HDBSCAN
 
 import knnrs
 from knnrs.evaluate import metrics
-from knnrs.evaluate.experiments.inputs import is_vector_file, labelled_collection, labelled_vectors
+from knnrs.evaluate.experiments.inputs import (
+    is_vector_file,
+    labelled_collection,
+    labelled_vectors,
+    require_at_least,
+)
 from knnrs.evaluate.report import Plot, Report, Table
 from knnrs.evaluate.timing import timed
 
 # HDBSCAN is given the whole distance matrix, which takes 200 MB at this size.
 _MOST_HDBSCAN_ROWS = 5000
-_LIST_LENGTHS = (5, 10, 15, 20, 30)
+_LIST_LENGTHS = (2, 3, 5, 10, 15, 20, 30)
 
 
 def run(
@@ -26,6 +31,7 @@ def run(
     by: Annotated[str, "What clusters pictures: content, or meaning with the deep extra."] = "content",
     labels: Annotated[Path | None, "The labels of the vectors: one a line, or an .npy file."] = None,
     metric: Annotated[str, "The metric for vectors."] = "euclidean",
+    min_cluster_size: Annotated[int, "The smallest cluster of vectors."] = 5,
 ) -> Report:
     """Cluster labelled items without their labels, and compare the clusters with the labels.
 
@@ -33,8 +39,9 @@ def run(
     label columns, or a file of vectors (.npy, .fvecs, .bvecs). Vectors go to SNNClustering and, up to
     5,000 of them, to HDBSCAN. Each item left out as noise counts as a cluster of its own.
     """
+    require_at_least(2, min_cluster_size=min_cluster_size)
     if is_vector_file(data):
-        return _cluster_rows(*labelled_vectors(data, labels), metric)
+        return _cluster_rows(*labelled_vectors(data, labels), metric, min_cluster_size)
     if by not in ("content", "meaning"):
         raise ValueError(f"pictures cluster by content or by meaning, not by {by!r}")
     photos, pictures = labelled_collection(data, (by,))
@@ -42,7 +49,9 @@ def run(
     if by == "meaning":
         from knnrs.collection.meaning import embeddings_of
 
-        return _cluster_rows(embeddings_of(photos.snapshot("dino"), pictures.paths), classes, metric)
+        return _cluster_rows(
+            embeddings_of(photos.snapshot("dino"), pictures.paths), classes, metric, min_cluster_size
+        )
 
     def cluster_numbers() -> np.ndarray:
         numbers = {path: number for number, paths in enumerate(photos.clusters()) for path in paths}
@@ -51,13 +60,14 @@ def run(
     return Report([_scores({"Collection.clusters": cluster_numbers}, classes)], facts=_facts(classes))
 
 
-def _cluster_rows(rows: np.ndarray, classes: np.ndarray, metric: str) -> Report:
+def _cluster_rows(rows: np.ndarray, classes: np.ndarray, metric: str, min_size: int) -> Report:
     def snn(n_neighbors: int | None = None) -> np.ndarray:
-        return np.asarray(knnrs.SNNClustering(n_neighbors, metric=metric).fit_predict(rows))
+        model = knnrs.SNNClustering(n_neighbors, min_links=min(3, min_size - 1), min_cluster_size=min_size)
+        return np.asarray(model.set_params(metric=metric).fit_predict(rows))
 
     methods: dict[str, Callable[[], np.ndarray]] = {"SNNClustering": snn}
-    if HDBSCAN().min_cluster_size <= len(rows) <= _MOST_HDBSCAN_ROWS and metric != "inner_product":
-        methods["HDBSCAN"] = partial(_hdbscan, rows, metric)
+    if min_size <= len(rows) <= _MOST_HDBSCAN_ROWS and metric != "inner_product":
+        methods["HDBSCAN"] = partial(_hdbscan, rows, metric, min_size)
     table = _scores(methods, classes)
     scores = [metrics.adjusted_rand_index(classes, snn(length)) for length in _LIST_LENGTHS]
     title = "Agreement with the labels, by list length"
@@ -65,9 +75,9 @@ def _cluster_rows(rows: np.ndarray, classes: np.ndarray, metric: str) -> Report:
     return Report([table], [plot], {**_facts(classes), "metric": metric})
 
 
-def _hdbscan(rows: np.ndarray, metric: str) -> np.ndarray:
+def _hdbscan(rows: np.ndarray, metric: str, min_size: int) -> np.ndarray:
     distances = knnrs.pairwise_distances(rows, metric=metric).astype(np.float64)
-    return np.asarray(HDBSCAN(metric="precomputed", copy=False).fit_predict(distances))
+    return np.asarray(HDBSCAN(min_size, metric="precomputed", copy=False).fit_predict(distances))
 
 
 def _scores(methods: dict[str, Callable[[], np.ndarray]], classes: np.ndarray) -> Table:
