@@ -31,7 +31,8 @@ def integrate(planes: NDArray[np.float32], enlarge: int = 1) -> Integral:
     integral = np.empty((3, height * enlarge + 1, width * enlarge + 1))
     # Multiples of 1/256 add up exactly, so all the means of a flat area are equal, and grey has no hue.
     for plane, sums in zip(np.rint(planes * 256) / 256, integral, strict=True):
-        cv2.integral(plane.repeat(enlarge, axis=1).repeat(enlarge, axis=0), sums, cv2.CV_64F)
+        enlarged = cv2.resize(plane, None, fx=enlarge, fy=enlarge, interpolation=cv2.INTER_NEAREST)
+        cv2.integral(enlarged, sums, cv2.CV_64F)
     return integral
 
 

@@ -4,12 +4,14 @@ A signature is one row of signed bytes. It opens with the whole picture's quanti
 Then, level after level and in the paper's order, come each region's three differences from its parent.
 """
 
+from functools import cache
+
 import numpy as np
 from numpy.typing import NDArray
 
 from knnrs.quadtree.means import Integral, dequantise, quantise
 from knnrs.quadtree.settings import QuadtreeSettings
-from knnrs.quadtree.splits import EVEN, Candidates, Regions
+from knnrs.quadtree.splits import EVEN, Candidates, squares
 
 Signatures = NDArray[np.int8]
 """One signature a row."""
@@ -22,14 +24,18 @@ def signature_size(depth: int) -> int:
 
 
 def signature_of(integral: Integral, settings: QuadtreeSettings) -> NDArray[np.int8]:
-    regions = whole_pictures(integral)
-    mean = integral[:, -1:, -1:] / (integral.shape[2] - 1) ** 2
-    parts = [quantise(mean.astype(np.float32), settings)[0].ravel()]
-    for _ in range(settings.depth):
-        even = Candidates(regions, EVEN)
-        parts.append(even.changes(integral, settings).ravel())
-        regions = even.quarters(np.arange(regions.shape[1]))
-    return np.concatenate(parts)
+    side = integral.shape[2] - 1
+    mean, _ = quantise((integral[:, -1:, -1:] / side**2).astype(np.float32), settings)
+    return np.concatenate([mean, _even_tree(side, settings.depth).changes(integral, settings)], axis=None)
+
+
+@cache
+def _even_tree(side: int, depth: int) -> Candidates:
+    """The one split of every region that has children."""
+    levels = [squares(side, 1)]
+    for level in range(depth - 1):
+        levels.append(Candidates(levels[-1], EVEN).quarters(np.arange(4**level)))
+    return Candidates(np.hstack(levels), EVEN)
 
 
 def changes_below(signatures: Signatures, level: int) -> NDArray[np.int8]:
@@ -52,9 +58,3 @@ def mosaics(signatures: Signatures, settings: QuadtreeSettings) -> NDArray[np.fl
     numbers = np.arange(4**depth).reshape((2, 2) * depth)
     row_by_row = numbers.transpose(*range(0, 2 * depth, 2), *range(1, 2 * depth, 2)).ravel()
     return dequantise(steps.take(row_by_row, axis=1), settings).reshape(3, -1, 2**depth)
-
-
-def whole_pictures(integral: Integral) -> Regions:
-    """A region for each of the square pictures that lie one below another in the integral."""
-    side = integral.shape[2] - 1
-    return np.array([(0, top, side, top + side) for top in range(0, integral.shape[1] - 1, side)], np.int32).T

@@ -15,8 +15,8 @@ from numpy.typing import NDArray
 from knnrs import _core
 from knnrs.quadtree.means import Integral
 from knnrs.quadtree.settings import QuadtreeSettings
-from knnrs.quadtree.signature import Signatures, changes_below, whole_pictures
-from knnrs.quadtree.splits import CODES_PER_SPLIT, EVEN, Candidates
+from knnrs.quadtree.signature import Signatures, changes_below
+from knnrs.quadtree.splits import CODES_PER_SPLIT, EVEN, Candidates, squares
 
 _FIRST_GRID = 16
 _SIGNATURE_BYTES_AT_ONCE = 2**26  # Bounds the memory of a query; within it, pictures share more work.
@@ -90,7 +90,8 @@ def descend(
     A region's candidates do not depend on the registered picture, and many pictures lead to the same
     region, so each is measured once: `region_of` says which stands at each node of each picture's tree.
     """
-    regions, count = whole_pictures(queries), len(signatures)
+    side, count = queries.shape[2] - 1, len(signatures)
+    regions = squares(side, queries.shape[1] // side)
     region_of = np.arange(count) % regions.shape[1]
     for level in range(settings.depth):
         grid = max(_FIRST_GRID >> level, EVEN) if adaptive else EVEN

@@ -60,6 +60,11 @@ class Candidates:
         return np.minimum(np.maximum(nearest_pixel, start + self.smallest), end - self.smallest)
 
 
+def squares(side: int, count: int) -> Regions:
+    """The regions of whole square pictures that lie one below another."""
+    return np.array([(0, top, side, top + side) for top in range(0, count * side, side)], np.int32).T
+
+
 def _quarters(start: NDArray[np.int32], cut: NDArray[np.int32], end: NDArray[np.int32]) -> Regions:
     """Top left, top right, bottom left and bottom right, for each column of the (x, y) points."""
     (left, top), (x, y), (right, bottom) = start, cut, end
