@@ -4,6 +4,8 @@ Each histogram is stored as the square roots of its shares, so the Euclidean dis
 signatures is a weighted Hellinger distance, and any index over uint8 rows can search them.
 """
 
+from typing import Any
+
 import cv2
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -33,8 +35,8 @@ def color_signature(image: NDArray[np.uint8]) -> NDArray[np.uint8]:
     It ignores where things are in the picture, and depends little on the picture's size.
     """
     thumbnail = square_thumbnail(image)
-    hue, saturation, value = cv2.split(cv2.cvtColor(thumbnail, cv2.COLOR_RGB2HSV_FULL))
-    light, a, b = cv2.split(cv2.convertScaleAbs(cv2.transform(to_lab(thumbnail), _LAB_AS_BYTES)))
+    hue, saturation, value = _planes(cv2.cvtColor(thumbnail, cv2.COLOR_RGB2HSV_FULL))
+    light, a, b = _planes(cv2.convertScaleAbs(cv2.transform(to_lab(thumbnail), _LAB_AS_BYTES)))
     edge, angle = _gradient(light)
     direction = (angle * (8 / np.pi) + 0.5).astype(np.uint8) & 7
     coarse_light = cv2.resize(light, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA)
@@ -50,12 +52,16 @@ def color_signature(image: NDArray[np.uint8]) -> NDArray[np.uint8]:
         scale * np.sqrt(np.bincount(bins.ravel(), minlength=int(size)) / bins.size)
         for bins, size, scale in zip(bins_of_pixels, _SIZES, _SCALES, strict=True)
     ]
-    return np.rint(np.concatenate(parts)).astype(np.uint8)
+    return np.asarray(np.rint(np.concatenate(parts)), np.uint8)
 
 
 def color_similarity(distances: ArrayLike) -> NDArray[np.float32]:
     """Euclidean distances between signatures as scores in 0..1, where 1 is the same signature."""
     return np.maximum(1 - np.asarray(distances, np.float32) / _FARTHEST, 0)
+
+
+def _planes(image: cv2.typing.MatLike) -> list[NDArray[Any]]:
+    return list(cv2.split(image))
 
 
 def _gradient(plane: cv2.typing.MatLike) -> tuple[cv2.typing.MatLike, cv2.typing.MatLike]:

@@ -60,7 +60,7 @@ def dequantise(steps: NDArray[np.integer], settings: QuadtreeSettings) -> NDArra
 def changes_from_first(means: NDArray[np.float32], settings: QuadtreeSettings) -> NDArray[np.int8]:
     """Lab means (3, 1 + m, n) as their differences (m, 3, n) from the first, in steps of L*, C* and h."""
     steps, has_hue = quantise(means, settings)
-    changes = steps[1:] - steps[0]
+    changes: NDArray[np.int8] = steps[1:] - steps[0]
     turn = changes[:, 2]
     if settings.wrap_hue:
         circle = np.int8(math.ceil(360 / settings.steps[2]))

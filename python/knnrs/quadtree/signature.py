@@ -20,7 +20,7 @@ FORMAT_VERSION = 1
 
 
 def signature_size(depth: int) -> int:
-    return 4 ** (depth + 1) - 1
+    return int(4 ** (depth + 1)) - 1
 
 
 def signature_of(integral: Integral, settings: QuadtreeSettings) -> NDArray[np.int8]:

@@ -57,7 +57,7 @@ class Candidates:
         self, start: NDArray[np.int32], end: NDArray[np.int32], line: NDArray[np.int32]
     ) -> NDArray[np.int32]:
         nearest_pixel = start + ((end - start) * line + self.grid // 2) // self.grid
-        return np.minimum(np.maximum(nearest_pixel, start + self.smallest), end - self.smallest)
+        return np.asarray(np.minimum(np.maximum(nearest_pixel, start + self.smallest), end - self.smallest))
 
 
 def squares(side: int, count: int) -> Regions:
