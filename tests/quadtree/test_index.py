@@ -1,4 +1,5 @@
 import pickle
+from pathlib import Path
 
 import cv2
 import numpy as np
@@ -52,6 +53,15 @@ def test_a_saved_or_pickled_index_keeps_its_settings_and_can_grow(tmp_path, coun
         assert len(again.search(SCENES[2]).indices) == count
         again.add(SCENES[-1:])
         assert again.search(SCENES[-1], 1).records() == [{"index": count, "score": 1}]
+
+
+def test_an_index_saved_by_the_first_release_still_finds_its_pictures():
+    fixtures = Path(__file__).parents[1] / "fixtures"
+    index = QuadtreeIndex.load(fixtures / "quadtree-1.knnrs")
+    for number, name in enumerate(["a.jpg", "b.jpg"]):
+        scores, indices = index.search(fixtures / "store-1" / "photos" / name)
+        assert indices[0] == number
+        assert scores[0] > 0.9
 
 
 def test_a_damaged_file_is_refused(index, tmp_path):

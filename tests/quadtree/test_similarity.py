@@ -178,6 +178,7 @@ def test_any_size_and_shape_works(size):
     [
         {"depth": 0},
         {"depth": 7},
+        {"steps": 2},
         {"steps": (2, 2)},
         {"steps": (2, 2, 1)},
         {"steps": (math.nan, 2, 10)},

@@ -30,12 +30,12 @@ class QuadtreeSettings:
 
     def __post_init__(self) -> None:
         depth = whole_number(self.depth, "depth", at_most=MAX_DEPTH)
-        steps = tuple(map(float, self.steps))
+        steps = _numbers(self.steps, "steps")
         if len(steps) != 3 or not all(
             finest <= step < math.inf for finest, step in zip(FINEST_STEPS, steps, strict=True)
         ):
             raise ValueError(f"steps must be three numbers, at least {FINEST_STEPS}, not {steps}")
-        weights = tuple(map(float, self.weights)) or tuple(2.0**level for level in range(depth))
+        weights = _numbers(self.weights, "weights") or tuple(2.0**level for level in range(depth))
         if len(weights) != depth or min(weights) < 0 or not 0 < sum(weights) < math.inf:
             raise ValueError(f"weights must be {depth} numbers, none negative and not all 0, not {weights}")
         if not 0 <= self.min_chroma < math.inf:
@@ -48,3 +48,10 @@ class QuadtreeSettings:
             wrap_hue=bool(self.wrap_hue),
             min_chroma=float(self.min_chroma),
         )
+
+
+def _numbers(values: Sequence[float], name: str) -> tuple[float, ...]:
+    try:
+        return tuple(map(float, values))
+    except (TypeError, ValueError):
+        raise ValueError(f"{name} must be a sequence of numbers, not {values!r}") from None
