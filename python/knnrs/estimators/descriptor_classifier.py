@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Sequence, Sized
+from itertools import chain
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -210,19 +211,12 @@ class DescriptorClassifier(ClassifierMixin, BaseEstimator, ABC):  # type: ignore
 
         pictures = extraction.describe(enumerate(extraction.as_inputs(X)), self.extractor_)
         cells_per_batch = _DISTANCES_PER_BATCH // self._distances_per_row(knowledge.examples.listing())
-        batch: list[_Encoded] = []
-        cells = 0
-        for picture, encoded in track(
-            map_ordered(encode, pictures), "Labelling", len(X) if isinstance(X, Sized) else None
-        ):
-            batch.append((picture, encoded))
-            cells += 0 if encoded is None else encoded[0].size
-            if cells >= cells_per_batch:
-                yield from self._score_batch(batch)
-                batch, cells = [], 0
-        yield from self._score_batch(batch)
+        total = len(X) if isinstance(X, Sized) else None
+        batches = _batches(track(map_ordered(encode, pictures), "Labelling", total), cells_per_batch)
+        # Python's share of the extraction is serial, so the search of one batch runs beside the next's.
+        return chain.from_iterable(map_ordered(self._score_batch, batches))
 
-    def _score_batch(self, batch: list[_Encoded]) -> Iterator[tuple[Described, Scores | None]]:
+    def _score_batch(self, batch: list[_Encoded]) -> list[tuple[Described, Scores | None]]:
         scores = np.empty((0, 0))
         if usable := [encoded for _, encoded in batch if encoded is not None]:
             cells, rows = (np.concatenate(arrays) for arrays in zip(*usable, strict=True))
@@ -234,8 +228,7 @@ class DescriptorClassifier(ClassifierMixin, BaseEstimator, ABC):  # type: ignore
                 )
                 scores = (1 - _DESCRIPTOR_WEIGHT) * means.cosines(embeddings) + _DESCRIPTOR_WEIGHT * scores
         remaining = iter(scores)
-        for picture, encoded in batch:
-            yield picture, None if encoded is None else next(remaining)
+        return [(picture, None if encoded is None else next(remaining)) for picture, encoded in batch]
 
     def _as_summed(self, distances: NDArray[np.floating[Any]]) -> NDArray[np.floating[Any]]:
         """The lists give squared distances, or counts of bits."""
@@ -251,6 +244,18 @@ class DescriptorClassifier(ClassifierMixin, BaseEstimator, ABC):  # type: ignore
         tags.input_tags.three_d_array = True
         tags.input_tags.string = True
         return tags
+
+
+def _batches(pictures: Iterable[_Encoded], cells_per_batch: int) -> Iterator[list[_Encoded]]:
+    batch, cells = [], 0
+    for picture, encoded in pictures:
+        batch.append((picture, encoded))
+        cells += 0 if encoded is None else encoded[0].size
+        if cells >= cells_per_batch:
+            yield batch
+            batch, cells = [], 0
+    if batch:
+        yield batch
 
 
 def _as_labels(y: ArrayLike, before: Knowledge | None) -> NDArray[Any]:

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from knnrs.estimators.codebook import Codebook
+from knnrs.parallel import map_ordered
 from knnrs.vectors import CellLists
 from knnrs.vectors.arguments import Ids, Rows
 
@@ -126,8 +127,13 @@ def _reordered(pieces: list[Rows], order: Ids) -> Rows:
     places = np.empty_like(order)
     places[order] = np.arange(len(order))
     rows = np.empty((len(order), pieces[0].shape[1]), np.result_type(*{piece.dtype for piece in pieces}))
-    start = 0
-    for piece in pieces:
-        rows[places[start : start + len(piece)]] = piece
-        start += len(piece)
+    starts = np.cumsum([0, *map(len, pieces)])
+    # Seen as one item, a row is moved by one copy, not byte by byte.
+    row_type = np.dtype((np.void, rows.shape[1] * rows.itemsize))
+
+    def place(number: int) -> None:
+        piece = np.ascontiguousarray(pieces[number], rows.dtype).view(row_type)[:, 0]
+        rows.view(row_type)[:, 0][places[starts[number] : starts[number + 1]]] = piece
+
+    list(map_ordered(place, range(len(pieces))))
     return rows
