@@ -132,8 +132,12 @@ class LocalNBNNClassifier(DescriptorClassifier):
         background = distances[:, -1].copy()
         short = np.flatnonzero(np.isinf(background))
         background[short] = np.max(distances[short], axis=1, where=positions[short] >= 0, initial=0)
-        # Among many copies of one example all neighbours tie, and that is no reason to abstain.
-        background[background == distances[:, 0]] += _TIE_GAIN * self._unrelated
+        if self._knowledge.recipe.bits:
+            # Counts of bits are coarse: many neighbours tie with the last, and would gain nothing.
+            background += 1
+        else:
+            # Among many copies of one example all neighbours tie, and that is no reason to abstain.
+            background[background == distances[:, 0]] += _TIE_GAIN * self._unrelated
         parts = listing.parts.of_picture[listing.pictures[positions]]
         votes = vote(distances, parts, offsets, background=background).dense(listing.parts.count)
         if self._knowledge.recipe.balanced:
