@@ -1,13 +1,16 @@
 //! The full distance matrix.
 
-use crate::scan::{BLOCK, Collector, Kernel, Scanner, Source, Split, Strip, key_float, queries_per_task};
+use crate::scan::{
+    BLOCK, Collector, GROUP, Kernel, Scanner, Source, Split, Strip, Tiles, key_float, queries_per_task,
+};
 use crate::simd::vectorized;
 use crate::{Dtype, Element, Metric, Result, Rows, parallel};
 
 /// With so few rows in X, checking Y beforehand would take as long as the work itself.
 const FEWEST_TO_CHECK_FIRST: usize = 16;
-/// Packing a strip again for each task costs little beside this many rows of X.
-const TASK_LEN: usize = 384;
+const FEWEST_TO_PACK_ONCE: usize = 384;
+const LARGEST_PACKED_ONCE: usize = 24 << 20;
+const SHORT_TASK_BYTES: usize = 512 << 10;
 
 /// Fills `out`, in row-major order, with the distance from each row of `x` to each row of `y`.
 pub fn pairwise<T: Element>(metric: Metric, x: Rows, y: Rows, out: &mut [T]) -> Result<()> {
@@ -49,30 +52,45 @@ fn fill<T: Element>(kernel: Kernel, x: Rows, y: Rows, out: &mut [T]) -> Result<(
     if out.is_empty() {
         return Ok(());
     }
-    let most_queries = queries_per_task(kernel, x.width).min(TASK_LEN);
+    // Where Y is packed just once, tasks can be so short that fresh pages are written while still in the cache.
+    let packs_once = x.len >= FEWEST_TO_PACK_ONCE && y.len * kernel.pair_work(y.width) <= LARGEST_PACKED_ONCE;
+    let tiles = packs_once
+        .then(|| Tiles::build(kernel, y.width, y.len, |range, pack| pack(y.slice(range))))
+        .transpose()?;
+    let short_len = (SHORT_TASK_BYTES / (y.len * size_of::<T>())).max(y.row_bytes() / 16).clamp(GROUP, 96);
+    let most_queries = if packs_once { short_len / GROUP * GROUP } else { queries_per_task(kernel, x.width) };
     // Writing a distance to fresh memory costs about as much as scoring 200 bytes.
     let split = Split::new(x.len, y.len, kernel.pair_work(x.width) + 200, most_queries);
     let (mut lines, mut tasks) = (out.chunks_exact_mut(y.len), Vec::new());
     for queries in &split.queries {
         let mut remaining: Vec<&mut [T]> = lines.by_ref().take(queries.len()).collect();
         for columns in &split.rows {
-            let pieces =
-                remaining.iter_mut().filter_map(|line| line.split_off_mut(..columns.len())).collect();
+            let lines =
+                remaining.iter_mut().map(|line| line.split_off_mut(..columns.len()).unwrap_or_default());
             tasks.push((
-                x.slice(queries.clone()),
-                y.slice(columns.clone()),
-                Distances { kernel, lines: pieces },
+                queries.clone(),
+                columns.clone(),
+                Distances { kernel, first: columns.start, lines: lines.collect() },
             ));
         }
     }
-    let scan = |(x, y, mut distances): (Rows, Rows, Distances<T>)| {
-        Scanner::new(kernel, x)?.scan_all(Source::Rows(y), 0..y.len, &mut distances)
-    };
-    parallel::map_on(split.threads, tasks, scan).map(drop)
+    // Each thread takes neighbouring tasks, or two would wait for each other's page faults.
+    let run_len = tasks.len().div_ceil(4 * split.threads);
+    parallel::map_on(split.threads, tasks.chunks_mut(run_len), |run| {
+        for (queries, columns, distances) in run {
+            let source = tiles.as_ref().map_or(Source::Rows(y), Source::Tiles);
+            Scanner::new(kernel, x.slice(queries.clone()))?.scan_all(source, columns.clone(), distances)?;
+            parallel::checkpoint()?;
+        }
+        Ok(())
+    })?;
+    Ok(())
 }
 
 struct Distances<'a, T> {
     kernel: Kernel,
+    /// The row of Y at which the lines start.
+    first: usize,
     lines: Vec<&'a mut [T]>,
 }
 
@@ -83,7 +101,7 @@ impl<T: Element> Collector for Distances<'_, T> {
             #[inline(always)]
             || {
                 for (nth, &query) in strip.queries.iter().enumerate() {
-                    let out = &mut self.lines[query as usize][strip.first..][columns.clone()];
+                    let out = &mut self.lines[query as usize][strip.first - self.first..][columns.clone()];
                     let root_in_singles = T::TYPE == Dtype::F32 && kernel.metric == Metric::Euclidean;
                     if kernel.lanes == Dtype::F64 {
                         write(out, strip.doubles(nth), |score| kernel.metric.distance(score));

@@ -3,7 +3,7 @@
 use super::Kernel;
 use super::precise::normalize;
 use crate::rows::Held;
-use crate::simd::{Ints, Job, Simd, dispatch, vectorized};
+use crate::simd::{Ints, Job, Simd, dispatch};
 use crate::{Dtype, Matrix, Metric, Result, Rows};
 
 pub struct Batch<'a> {
@@ -85,17 +85,12 @@ impl Job for Offsets<'_> {
 /// The rows in whole words of the kernel's type; for cosine, scaled to unit length.
 pub fn as_words(kernel: Kernel, rows: Rows<'_>) -> Result<Held<'_>> {
     if kernel.metric == Metric::Cosine {
-        let mut unit = rows.converted(Dtype::F64)?;
-        let values = unit.values_mut()?;
-        vectorized(
-            #[inline(always)]
-            || normalize(values, rows.width),
-        );
-        return Ok(Held::Owned(if kernel.lanes == Dtype::F64 {
-            unit
-        } else {
-            unit.rows().converted(kernel.lanes)?
-        }));
+        let mut unit = Matrix::zeroed(kernel.lanes, rows.len, rows.width)?;
+        match kernel.lanes {
+            Dtype::F32 => normalize::<f32>(rows, unit.values_mut()?),
+            _ => normalize::<f64>(rows, unit.values_mut()?),
+        }
+        return Ok(Held::Owned(unit));
     }
     let cast = rows.cast(kernel.lanes)?;
     if kernel.lanes != Dtype::U8 || rows.width.is_multiple_of(4) {

@@ -18,7 +18,7 @@ use std::ops::Range;
 pub use batch::Batch;
 pub use kernel::{Kernel, WIDEST_BYTES, key_float};
 pub use pair::Ruler;
-pub use precise::{Precise, normalize, total};
+pub use precise::{Precise, dot, gap, normalize};
 use strip::Scores;
 pub use strip::Strip;
 pub use tiles::{BLOCK, Tiles};
@@ -32,7 +32,7 @@ pub const GROUP: usize = 6;
 pub const LONGEST_STRIP: usize = 1024;
 /// The distance between the keys of two queries. Padded, so that they fall into different cache sets.
 const STRIDE: usize = LONGEST_STRIP + BLOCK;
-const STRIP_BYTES: usize = 72 << 10;
+const STRIP_BYTES: usize = 144 << 10;
 /// Bytes scored between two looks at the clock.
 const CHECKPOINT_BYTES: usize = 32 << 20;
 
@@ -183,5 +183,5 @@ impl Split {
 
 /// How many queries of this size a task keeps in the second-level cache.
 pub fn queries_per_task(kernel: Kernel, width: usize) -> usize {
-    ((384 << 10) / (width * kernel.lanes.size())).clamp(96, 1536)
+    ((384 << 10) / (width * kernel.lanes.size())).clamp(264, 1536)
 }

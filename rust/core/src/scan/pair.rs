@@ -12,8 +12,6 @@ use crate::buffer::LINE;
 use crate::simd::{Floats, Ints, Job, Simd, Vector, dispatch, prefetch_line, vectorized};
 use crate::{Dtype, Error, Metric, Result, Rows};
 
-/// Sums in `f32` outside this range may have overflowed or vanished, and are done again in `f64`.
-const SOUND_SINGLES: Range<f32> = 1e-30..f32::INFINITY;
 /// How far a sequential scan fetches ahead of itself.
 const LOOKAHEAD_BYTES: usize = 4096;
 
@@ -32,84 +30,71 @@ impl<'a> Ruler<'a> {
 
     /// Whether reading `rows` in place is quicker than packing them for this many queries.
     pub fn beats_tiles(queries: usize, rows: Rows) -> bool {
-        let most = if rows.dtype == Dtype::U8 { 1 } else { 2 };
-        queries <= most && rows.row_bytes() >= 2 * LINE
+        let (most, narrowest) = if rows.dtype == Dtype::U8 { (1, 2 * LINE) } else { (2, queries * LINE) };
+        queries <= most && rows.row_bytes() >= narrowest
     }
 
     /// Writes a key for each of the numbered rows, which must be valid for the metric.
     #[inline]
     pub fn measure(&self, rows: Rows, numbers: &[u32], keys: &mut [i32]) {
-        self.measure_each::<false>(rows, numbers.iter().map(|&number| number as usize), keys);
+        self.measure_each::<false>(rows, |nth| numbers[nth] as usize, &mut keys[..numbers.len()]);
     }
 
     /// Writes the keys of a range of rows, which need not be valid.
     pub fn measure_range(&self, rows: Rows, range: Range<usize>, keys: &mut [i32]) -> Result<()> {
-        if self.measure_each::<true>(rows, range, keys) {
+        if self.measure_each::<true>(rows, |nth| range.start + nth, &mut keys[..range.len()]) {
             return Ok(());
         }
         rows.check(self.kernel.metric, "X")?;
         Err(Error::Invalid("X changed while it was being searched".into()))
     }
 
-    /// Returns whether every score was a number.
+    /// Fills `keys`, and returns whether every score was a number.
     #[inline]
     fn measure_each<const SEQUENTIAL: bool>(
         &self,
         rows: Rows,
-        numbers: impl Iterator<Item = usize> + Clone,
+        number: impl Fn(usize) -> usize + Copy,
         keys: &mut [i32],
     ) -> bool {
         let Kernel { metric, lanes, .. } = self.kernel;
-        let native = rows.dtype == lanes && self.query.dtype == lanes;
-        let sums =
-            Sums::<_, SEQUENTIAL> { metric, query: self.query.bytes(), rows, numbers: numbers.clone(), keys };
-        let by_sums = match (lanes, metric) {
-            (_, Metric::SphericalHamming) => {
-                sums.spherical();
-                return true;
-            }
-            (Dtype::F64, _) | (_, Metric::Cosine | Metric::InnerProduct) => false,
-            _ => native,
-        };
-        if by_sums {
-            dispatch(sums);
-            if lanes == Dtype::U8 {
-                return true;
-            }
+        let sums = Sums::<_, SEQUENTIAL> { metric, query: self.query.bytes(), rows, number, keys };
+        if metric == Metric::SphericalHamming {
+            sums.spherical();
+            return true;
         }
-        let mut valid = true;
-        for (nth, number) in numbers.enumerate() {
-            if by_sums && SOUND_SINGLES.contains(&f32::from_bits(keys[nth] as u32)) {
-                continue;
+        let native = rows.dtype == lanes && self.query.dtype == lanes && lanes != Dtype::F64;
+        if native && !matches!(metric, Metric::Cosine | Metric::InnerProduct) && dispatch(sums) {
+            return true;
+        }
+        let precise = self.precise.get_or_init(|| Precise::new(metric, self.query));
+        let (mut numbers, mut scores, mut valid) = ([0; 64], [0.0; 64], true);
+        for (run, keys) in keys.chunks_mut(numbers.len()).enumerate() {
+            (0..keys.len()).for_each(|nth| numbers[nth] = number(run * 64 + nth) as u32);
+            precise.score(rows, &numbers[..keys.len()], &mut scores);
+            for (key, score) in keys.iter_mut().zip(scores) {
+                (*key, valid) = (self.kernel.key(score), valid & score.is_finite());
             }
-            if SEQUENTIAL {
-                let row = rows.row(number).bytes();
-                row.iter()
-                    .step_by(LINE)
-                    .for_each(|byte| prefetch_line((byte as *const u8).wrapping_add(LOOKAHEAD_BYTES)));
-            }
-            let score = self.precise.get_or_init(|| Precise::new(metric, self.query)).score(rows.row(number));
-            valid &= score.is_finite();
-            keys[nth] = self.kernel.key(score);
         }
         valid
     }
 }
 
-struct Sums<'a, I, const SEQUENTIAL: bool> {
+struct Sums<'a, F, const SEQUENTIAL: bool> {
     metric: Metric,
     query: &'a [u8],
     rows: Rows<'a>,
-    numbers: I,
+    /// The row behind each key.
+    number: F,
     keys: &'a mut [i32],
 }
 
-impl<I: Iterator<Item = usize>, const SEQUENTIAL: bool> Job for Sums<'_, I, SEQUENTIAL> {
-    type Output = ();
+impl<F: Fn(usize) -> usize, const SEQUENTIAL: bool> Job for Sums<'_, F, SEQUENTIAL> {
+    /// False if a sum in `f32` overflowed or met a NaN.
+    type Output = bool;
 
     #[inline(always)]
-    #[allow(clippy::redundant_closure_for_method_calls, reason = "the closures must be inlined")]
-    fn run<S: Simd>(self) {
+    fn run<S: Simd>(mut self) -> bool {
         macro_rules! each {
             ($step:ty, |$total:ident| $key:expr) => {
                 self.each::<S::Ints, $step>(
@@ -125,44 +110,48 @@ impl<I: Iterator<Item = usize>, const SEQUENTIAL: bool> Job for Sums<'_, I, SEQU
             (_, Metric::Manhattan) => each!(Gaps<S::F32>, |total| total.sum().to_bits() as i32),
             _ => each!(Squares<S::F32>, |total| total.sum().to_bits() as i32),
         }
+        self.rows.dtype == Dtype::U8
+            || self.keys.iter().fold(0, |top, &key| top.max(key as u32)) < f32::INFINITY.to_bits()
     }
 }
 
-impl<I: Iterator<Item = usize>, const SEQUENTIAL: bool> Sums<'_, I, SEQUENTIAL> {
+impl<F: Fn(usize) -> usize, const SEQUENTIAL: bool> Sums<'_, F, SEQUENTIAL> {
+    /// Takes four rows at a time, which share each load of the query.
     #[inline(always)]
-    fn each<V: Ints, K: Step>(self, key: impl Fn(K::V) -> i32) {
-        let (size, row_bytes, all) = (size_of::<V>(), self.query.len(), self.rows.bytes());
-        let (paired, whole) = (row_bytes / (2 * size) * (2 * size), row_bytes / size * size);
+    #[allow(clippy::needless_range_loop, reason = "constant indices keep the totals in registers")]
+    fn each<V: Ints, K: Step>(&mut self, key: impl Fn(K::V) -> i32) {
+        let (size, row_bytes, all, count) =
+            (size_of::<V>(), self.query.len(), self.rows.bytes(), self.keys.len());
+        let (whole, rest) = (row_bytes / size * size, row_bytes % size);
         assert!(size == size_of::<K::V>() && row_bytes == self.rows.row_bytes());
-        let query_rest = last_vector::<V, K::V>(&self.query[whole..], row_bytes - whole);
-        for (slot, number) in self.keys.iter_mut().zip(self.numbers) {
-            let onwards = &all[number * row_bytes..];
-            let (row, query) = (onwards[..row_bytes].as_ptr(), self.query.as_ptr());
-            let (mut even, mut odd) = (K::V::zero(), K::V::zero());
-            macro_rules! step {
-                ($total:ident, $at:expr) => {{
-                    if SEQUENTIAL {
-                        prefetch_line(row.wrapping_add($at + LOOKAHEAD_BYTES));
+        let query_rest =
+            if rest > 0 { last_vector::<V, K::V>(&self.query[whole..], rest) } else { K::V::zero() };
+        for first in (0..count).step_by(4) {
+            let (mut rows, mut totals) = ([all; 4], [K::V::zero(); 4]);
+            for n in 0..4 {
+                rows[n] = &all[(self.number)((first + n).min(count - 1)) * row_bytes..];
+                assert!(rows[n].len() >= row_bytes);
+            }
+            let (mut at, ahead) = (0, rows[0].as_ptr().wrapping_add(LOOKAHEAD_BYTES.max(4 * row_bytes)));
+            while at < whole {
+                // SAFETY: the rows and the query have `row_bytes`, and the vector ends by `whole`.
+                let query = unsafe { K::V::load(self.query.as_ptr().add(at).cast()) };
+                for n in 0..4 {
+                    totals[n] =
+                        K::step(totals[n], unsafe { K::V::load(rows[n].as_ptr().add(at).cast()) }, query);
+                    if SEQUENTIAL && n * size % LINE == 0 {
+                        prefetch_line(ahead.wrapping_add(4 * at + n * size));
                     }
-                    // SAFETY: the row and the query have `row_bytes`, and the vector ends by `whole`.
-                    $total = unsafe {
-                        K::step($total, K::V::load(row.add($at).cast()), K::V::load(query.add($at).cast()))
-                    };
-                }};
+                }
+                at += size;
             }
-            let mut at = 0;
-            while at < paired {
-                step!(even, at);
-                step!(odd, at + size);
-                at += 2 * size;
+            for n in 0..4 {
+                if rest > 0 {
+                    totals[n] =
+                        K::step(totals[n], last_vector::<V, K::V>(&rows[n][whole..], rest), query_rest);
+                }
+                self.keys[(first + n).min(count - 1)] = key(totals[n]);
             }
-            if paired < whole {
-                step!(even, paired);
-            }
-            if whole < row_bytes {
-                odd = K::step(odd, last_vector::<V, K::V>(&onwards[whole..], row_bytes - whole), query_rest);
-            }
-            *slot = key(even.add(odd));
         }
     }
 
@@ -170,13 +159,14 @@ impl<I: Iterator<Item = usize>, const SEQUENTIAL: bool> Sums<'_, I, SEQUENTIAL> 
         vectorized(
             #[inline(always)]
             || {
-                for (slot, number) in self.keys.iter_mut().zip(self.numbers) {
+                for (nth, slot) in self.keys.iter_mut().enumerate() {
                     let (mut differing, mut set) = (0, 0);
                     let mut count = |a: u64, b: u64| {
                         differing += (a ^ b).count_ones() as i32;
                         set += (a.count_ones() + b.count_ones()) as i32;
                     };
-                    let (row, query) = (self.rows.row(number).bytes().as_chunks(), self.query.as_chunks());
+                    let (row, query) =
+                        (self.rows.row((self.number)(nth)).bytes().as_chunks(), self.query.as_chunks());
                     row.0
                         .iter()
                         .zip(query.0)
@@ -193,13 +183,11 @@ impl<I: Iterator<Item = usize>, const SEQUENTIAL: bool> Sums<'_, I, SEQUENTIAL> 
 #[inline(always)]
 fn last_vector<V: Ints, Out: Vector>(bytes: &[u8], kept: usize) -> Out {
     static MASKS: [[u8; LINE]; 2] = [[255; LINE], [0; LINE]];
-    let mut copy = [0; LINE];
-    let source = if bytes.len() >= size_of::<V>() {
-        bytes
-    } else {
-        copy[..kept].copy_from_slice(&bytes[..kept]);
-        &copy
-    };
+    #[cold]
+    fn padded(bytes: &[u8]) -> [u8; LINE] {
+        std::array::from_fn(|nth| bytes.get(nth).copied().unwrap_or(0))
+    }
+    let source = if bytes.len() >= size_of::<V>() { bytes } else { &padded(bytes) };
     let mask = &MASKS.as_flattened()[LINE - kept..];
     // SAFETY: both hold at least a vector, and any bits are a valid vector of the same size.
     unsafe { std::mem::transmute_copy(&V::load(source.as_ptr().cast()).and(V::load(mask.as_ptr().cast()))) }

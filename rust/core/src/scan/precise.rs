@@ -1,77 +1,150 @@
-//! The definition of each score for real numbers: direct subtraction in `f64`, summed in one fixed order.
+//! The definition of each score for real numbers: direct subtraction in `f64`.
 //!
-//! Faster kernels only decide which rows are worth this, so results are the same on every path and CPU.
+//! Faster kernels only decide which rows are worth this, so results are the same on every path.
 
+use super::steps::{Gaps, Products, Squares, Step};
 use crate::rows::Element;
-use crate::simd::vectorized;
+use crate::simd::{Floats, Job, Simd, Vector, dispatch, prefetch};
 use crate::{Metric, Rows, with_element};
+
+/// How much of the coming rows is fetched while one is scored.
+const LOOKAHEAD_BYTES: usize = 4096;
 
 pub struct Precise {
     metric: Metric,
     query: Vec<f64>,
-    squared_length: f64,
 }
 
 impl Precise {
     pub fn new(metric: Metric, query: Rows) -> Self {
         let mut values = vec![0.0; query.width];
         query.convert_into(&mut values);
-        let squared_length =
-            if metric == Metric::Cosine { total(&values, &values, |a, b| a * b) } else { 0.0 };
-        Self { metric, query: values, squared_length }
+        Self { metric, query: values }
     }
 
-    pub fn score(&self, row: Rows) -> f64 {
-        with_element!(row.dtype, T => vectorized(#[inline(always)] || self.score_of(row.values::<T>())))
+    /// Writes the score of each of the numbered rows.
+    pub fn score(&self, rows: Rows, numbers: &[u32], scores: &mut [f64]) {
+        dispatch(Scores { precise: self, rows, numbers, scores });
     }
+}
+
+struct Scores<'a> {
+    precise: &'a Precise,
+    rows: Rows<'a>,
+    numbers: &'a [u32],
+    scores: &'a mut [f64],
+}
+
+impl Job for Scores<'_> {
+    type Output = ();
 
     #[inline(always)]
-    fn score_of<T: Element>(&self, row: &[T]) -> f64 {
-        match self.metric {
-            Metric::Manhattan => total(&self.query, row, |a, b| (a - b).abs()),
-            Metric::InnerProduct => 0.0 - total(&self.query, row, |a, b| a * b),
-            Metric::Cosine => {
-                let lengths = (self.squared_length * total(&self.query, row, |_, b| b * b)).sqrt();
-                (2.0 - 2.0 * (total(&self.query, row, |a, b| a * b) / lengths)).clamp(0.0, 4.0)
+    fn run<S: Simd>(self) {
+        with_element!(self.rows.dtype, T => self.each::<S::F64, T>())
+    }
+}
+
+impl Scores<'_> {
+    #[inline(always)]
+    fn each<V: Floats<Scalar = f64>, T: Element>(self) {
+        let Self { precise: Precise { metric, query }, rows, numbers, scores } = self;
+        let (values, width) = (rows.values::<T>(), rows.width);
+        let query_square = if *metric == Metric::Cosine { dot::<V, _, _>(query, query) } else { 0.0 };
+        // Rows that fit the second-level cache are there already.
+        let ahead = if size_of_val(values) < 1 << 20 {
+            0
+        } else {
+            LOOKAHEAD_BYTES.div_ceil(rows.row_bytes()).min(12)
+        };
+        let fetch = |&number: &u32| {
+            prefetch(&rows.row(number as usize).bytes()[..rows.row_bytes().min(LOOKAHEAD_BYTES)])
+        };
+        numbers.iter().take(ahead).for_each(fetch);
+        for (nth, (&number, score)) in numbers.iter().zip(scores).enumerate() {
+            if ahead > 0 && nth + ahead < numbers.len() {
+                fetch(&numbers[nth + ahead]);
             }
-            _ => total(&self.query, row, |a, b| (a - b) * (a - b)),
+            let row = &values[number as usize * width..][..width];
+            *score = match metric {
+                Metric::Manhattan => total::<Gaps<V>, _, _>(query, row),
+                Metric::InnerProduct => 0.0 - dot::<V, _, _>(query, row),
+                Metric::Cosine => {
+                    let lengths = (query_square * dot::<V, _, _>(row, row)).sqrt();
+                    (2.0 - 2.0 * (dot::<V, _, _>(query, row) / lengths)).clamp(0.0, 4.0)
+                }
+                _ => total::<Squares<V>, _, _>(query, row),
+            };
         }
     }
 }
 
-/// The sum of `term` over the columns, in 16 running totals so that it vectorises without reordering.
 #[inline(always)]
-pub fn total<T: Element>(a: &[f64], b: &[T], term: impl Fn(f64, f64) -> f64) -> f64 {
-    let ((a_chunks, a_rest), (b_chunks, b_rest)) = (a.as_chunks::<16>(), b.as_chunks::<16>());
-    let mut sum = 0.0;
-    if !a_chunks.is_empty() {
-        let mut totals = [0.0; 16];
-        for (a, b) in a_chunks.iter().zip(b_chunks) {
-            for lane in 0..16 {
-                totals[lane] += term(a[lane], b[lane].into());
-            }
+pub fn dot<V: Floats<Scalar = f64>, A: Element, B: Element>(a: &[A], b: &[B]) -> f64 {
+    total::<Products<V>, A, B>(a, b)
+}
+
+/// The distance between two rows: the Manhattan one for that metric, and otherwise the Euclidean.
+#[inline(always)]
+pub fn gap<V: Floats<Scalar = f64>, A: Element, B: Element>(metric: Metric, a: &[A], b: &[B]) -> f64 {
+    if metric == Metric::Manhattan {
+        total::<Gaps<V>, A, B>(a, b)
+    } else {
+        total::<Squares<V>, A, B>(a, b).sqrt()
+    }
+}
+
+/// Takes a step for every column of two rows of one width.
+#[inline(always)]
+fn total<K: Step<V: Floats<Scalar = f64>>, A: Element, B: Element>(a: &[A], b: &[B]) -> f64 {
+    let lanes = K::V::LANES;
+    let (a_runs, b_runs) = (a.chunks_exact(4 * lanes), b[..a.len()].chunks_exact(4 * lanes));
+    let (a_rest, b_rest) = (a_runs.remainder().chunks_exact(lanes), b_runs.remainder().chunks_exact(lanes));
+    let (a_last, b_last) = (a_rest.remainder(), b_rest.remainder());
+    let mut totals = [K::V::zero(); 4];
+    for (a, b) in a_runs.zip(b_runs) {
+        for (nth, total) in totals.iter_mut().enumerate() {
+            *total = K::step(*total, widen(&a[nth * lanes..][..lanes]), widen(&b[nth * lanes..][..lanes]));
         }
-        sum = fold(&totals);
     }
-    for (&a, &b) in a_rest.iter().zip(b_rest) {
-        sum += term(a, b.into());
+    for (a, b) in a_rest.zip(b_rest) {
+        totals[0] = K::step(totals[0], widen(a), widen(b));
     }
-    sum
+    if !a_last.is_empty() {
+        totals[1] = K::step(totals[1], widen(a_last), widen(b_last));
+    }
+    totals[0].add(totals[1]).add(totals[2].add(totals[3])).sum()
 }
 
-/// Kept out of line, or the compiler narrows the loop above to match this tree.
-#[inline(never)]
-fn fold(totals: &[f64; 16]) -> f64 {
-    let eight: [f64; 8] = std::array::from_fn(|lane| totals[lane] + totals[lane + 8]);
-    let four: [f64; 4] = std::array::from_fn(|lane| eight[lane] + eight[lane + 4]);
-    (four[0] + four[2]) + (four[1] + four[3])
-}
-
-/// Scales each row to unit length.
+/// Up to a vector of values as doubles, with zeros after them.
 #[inline(always)]
-pub fn normalize(values: &mut [f64], width: usize) {
-    for row in values.chunks_exact_mut(width) {
-        let scale = 1.0 / total(row, row, |a, b| a * b).sqrt();
-        row.iter_mut().for_each(|value| *value *= scale);
+fn widen<V: Floats<Scalar = f64>, T: Element>(values: &[T]) -> V {
+    let mut doubles = [0.0; 8];
+    for (lane, double) in doubles[..V::LANES].iter_mut().enumerate() {
+        *double = values.get(lane).map_or(0.0, |&value| value.into());
     }
+    V::read(&doubles)
+}
+
+/// Writes each row scaled to unit length.
+pub fn normalize<T: Element>(rows: Rows, target: &mut [T]) {
+    struct Normalize<'a, T>(Rows<'a>, &'a mut [T]);
+
+    impl<T: Element> Job for Normalize<'_, T> {
+        type Output = ();
+
+        #[inline(always)]
+        fn run<S: Simd>(self) {
+            let Self(rows, target) = self;
+            with_element!(rows.dtype, Source => {
+                for (row, target) in rows.values::<Source>().chunks_exact(rows.width).zip(target.chunks_exact_mut(rows.width)) {
+                    let scale = 1.0 / dot::<S::F64, _, _>(row, row).sqrt();
+                    for (target, &value) in target.iter_mut().zip(row) {
+                        *target = T::nearest(Into::<f64>::into(value) * scale);
+                    }
+                }
+            })
+        }
+    }
+
+    dispatch(Normalize(rows, target));
 }

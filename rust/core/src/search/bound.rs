@@ -1,6 +1,6 @@
 //! How far the key of an inexact kernel can be from the precise score.
 
-use crate::scan::{Kernel, total};
+use crate::scan::Kernel;
 use crate::{Dtype, Metric, Rows};
 
 /// Keys above this mark rows that are struck out.
@@ -32,11 +32,7 @@ impl Bound {
         let vanishing = width * f64::from(f32::MIN_POSITIVE);
         let absolute = match kernel.metric {
             Metric::Manhattan => vanishing,
-            Metric::InnerProduct => {
-                let mut values = vec![0.0; query.width];
-                query.convert_into(&mut values);
-                vanishing + per_sum * largest * total(&values, &values, |value, _| value.abs())
-            }
+            Metric::InnerProduct => vanishing + per_sum * largest * width * query.largest(),
             Metric::Cosine => 2.0 * single,
             _ => vanishing.sqrt(),
         };

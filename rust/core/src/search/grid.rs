@@ -7,14 +7,14 @@ use serde::{Deserialize, Serialize};
 
 use super::bound::Bound;
 use crate::rows::Element;
-use crate::scan::{Kernel, WIDEST_BYTES, normalize, total};
-use crate::simd::vectorized;
-use crate::{Dtype, Matrix, Metric, Result, Rows, parallel};
+use crate::scan::{Kernel, WIDEST_BYTES, dot, gap, normalize};
+use crate::simd::{Floats, Job, Simd, dispatch, vectorized};
+use crate::{Dtype, Matrix, Metric, Result, Rows, parallel, with_element};
 
 /// Narrower rows are scored as fast in floats.
 const NARROWEST: usize = 12;
-/// The values that are widened at a time, within the first-level cache.
-const RUN_VALUES: usize = 2048;
+/// The values that are scaled to unit length at a time, within the cache.
+const RUN_VALUES: usize = 16_384;
 
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Grid {
@@ -49,25 +49,19 @@ impl Grid {
         if metric != Metric::Cosine && rows.fits(Dtype::U8) {
             return Ok(Some(grid));
         }
-        let unbounded = || (vec![f64::INFINITY; rows.width], vec![f64::NEG_INFINITY; rows.width]);
         let parts = parallel::map(parallel::ranges(rows.len, rows.task_len()), |range| {
-            let (mut lows, mut highs) = unbounded();
-            grid.each_row(
-                rows.slice(range),
-                #[inline(always)]
-                |_, row| extend_ranges(&mut lows, &mut highs, row),
-            );
-            Ok((lows, highs))
+            let mut ranges = Vec::new();
+            grid.in_runs(rows.slice(range), |_, run| {
+                ranges.extend(with_element!(run.dtype, T => column_ranges::<T>(run)))
+            });
+            Ok(column_ranges::<f64>(Rows::new(&ranges, rows.width)))
         })?;
-        let (mut lows, mut highs) = unbounded();
-        parts
-            .iter()
-            .flat_map(|(lows, highs)| [lows, highs])
-            .for_each(|row| extend_ranges(&mut lows, &mut highs, row));
-        let widest = lows.iter().zip(&highs).map(|(low, high)| high - low).fold(0.0, f64::max);
+        let ranges = column_ranges::<f64>(Rows::new(&parts.concat(), rows.width));
+        let (lows, highs) = ranges.split_at(rows.width);
+        let widest = lows.iter().zip(highs).map(|(low, high)| high - low).fold(0.0, f64::max);
         grid.step = if widest > 1e-100 { widest / 255.0 } else { 1.0 };
         grid.offsets =
-            lows.iter().zip(&highs).map(|(low, high)| (low + high) / 2.0 - 127.5 * grid.step).collect();
+            lows.iter().zip(highs).map(|(low, high)| (low + high) / 2.0 - 127.5 * grid.step).collect();
         Ok(Some(grid))
     }
 
@@ -84,117 +78,163 @@ impl Grid {
     pub fn encode(&self, rows: Rows) -> Result<(Matrix, Spread)> {
         let mut codes = Matrix::zeroed(Dtype::U8, rows.len, rows.width)?;
         let targets = codes.values_mut::<u8>()?.chunks_mut(rows.task_len() * rows.width);
-        let parts =
-            parallel::map(targets.zip(parallel::ranges(rows.len, rows.task_len())), |(target, range)| {
-                let mut spread = Spread::default();
-                self.each_row(
-                    rows.slice(range),
-                    #[inline(always)]
-                    |nth, row| {
-                        let code = &mut target[nth * rows.width..][..rows.width];
-                        spread.error = spread.error.max(self.round(row, code));
-                        if self.metric == Metric::InnerProduct {
-                            let reach = total(row, code, |_, byte| (byte - 128.0) * (byte - 128.0));
-                            spread.reach = spread.reach.max(reach.sqrt());
-                        }
-                    },
-                );
-                Ok(spread)
-            })?;
-        Ok((codes, parts.into_iter().fold(Spread::default(), Spread::join)))
+        let tasks = targets.zip(parallel::ranges(rows.len, rows.task_len()));
+        let spreads = parallel::map(tasks, |(codes, range)| {
+            Ok(self.round(rows.slice(range), codes).into_iter().fold(Spread::default(), Spread::join))
+        })?;
+        Ok((codes, spreads.into_iter().fold(Spread::default(), Spread::join)))
     }
 
     /// Codes and bounds for queries, and how many lie so far off the grid that their bounds prune little.
     pub fn encode_queries(&self, queries: Rows) -> Result<(Matrix, Vec<Bound>, usize)> {
-        let width = queries.width;
-        let mut codes = Matrix::zeroed(Dtype::U8, queries.len, width)?;
-        let (target, mut bounds, mut strays) =
-            (codes.values_mut::<u8>()?, Vec::with_capacity(queries.len), 0);
-        let tolerated =
-            2.0 * if self.metric == Metric::Manhattan { width as f64 } else { (width as f64).sqrt() };
-        self.each_row(
-            queries,
-            #[inline(always)]
-            |nth, query| {
-                let code = &mut target[nth * width..][..width];
-                if self.metric == Metric::InnerProduct {
-                    return bounds.push(self.round_for_product(query, code));
-                }
-                let error = self.round(query, code);
-                strays += usize::from(error > tolerated);
-                let absolute = (error + self.spread.error) * self.step;
-                bounds.push(Bound::displaced(self.metric, width, self.step, 0.0, absolute));
-            },
-        );
-        Ok((codes, bounds, strays))
+        let mut codes = Matrix::zeroed(Dtype::U8, queries.len, queries.width)?;
+        if self.metric == Metric::InnerProduct {
+            let bounds = dispatch(RoundForProducts { grid: self, queries, codes: codes.values_mut()? });
+            return Ok((codes, bounds, 0));
+        }
+        let spreads = self.round(queries, codes.values_mut()?);
+        let bound = |spread: &Spread| {
+            Bound::displaced(
+                self.metric,
+                queries.width,
+                self.step,
+                0.0,
+                (spread.error + self.spread.error) * self.step,
+            )
+        };
+        let strays = spreads.iter().filter(|spread| spread.error > 2.0 * self.cell_diagonal()).count();
+        Ok((codes, spreads.iter().map(bound).collect(), strays))
     }
 
     /// Whether `spread` is worse than rounding alone can cause, so that some rows lie off the grid.
     pub fn is_outgrown(&self) -> bool {
+        self.spread.error > 0.6 * self.cell_diagonal()
+    }
+
+    /// In steps. Rounding moves a row on the grid by at most half of it.
+    fn cell_diagonal(&self) -> f64 {
         let width = self.offsets.len() as f64;
-        self.spread.error > 0.6 * if self.metric == Metric::Manhattan { width } else { width.sqrt() }
+        if self.metric == Metric::Manhattan { width } else { width.sqrt() }
     }
 
-    /// Visits each row as `f64` scratch values; for cosine, at unit length.
-    #[inline(always)]
-    fn each_row(&self, rows: Rows, mut visit: impl FnMut(usize, &mut [f64])) {
+    /// Visits the rows as the grid sees them, a run at a time, with the number of its first row.
+    fn in_runs(&self, rows: Rows, mut visit: impl FnMut(usize, Rows)) {
+        if self.metric != Metric::Cosine {
+            return visit(0, rows);
+        }
         let run_len = (RUN_VALUES / rows.width).clamp(1, rows.len.max(1));
-        let mut scratch = vec![0.0; run_len * rows.width];
+        let mut scratch = vec![0.0f64; run_len * rows.width];
         for run in parallel::ranges(rows.len, run_len) {
-            let values = &mut scratch[..run.len() * rows.width];
-            rows.slice(run.clone()).convert_into(values);
-            vectorized(
-                #[inline(always)]
-                || {
-                    if self.metric == Metric::Cosine {
-                        normalize(values, rows.width);
-                    }
-                    for (nth, row) in run.zip(values.chunks_exact_mut(rows.width)) {
-                        visit(nth, row);
-                    }
-                },
-            );
+            let unit = &mut scratch[..run.len() * rows.width];
+            normalize(rows.slice(run.clone()), unit);
+            visit(run.start, Rows::new(unit, rows.width));
         }
     }
 
-    /// Writes the nearest code, and returns its distance from the row in steps.
-    #[inline(always)]
-    fn round(&self, row: &mut [f64], code: &mut [u8]) -> f64 {
-        let per_step = 1.0 / self.step;
-        for ((value, byte), offset) in row.iter_mut().zip(code.iter_mut()).zip(&self.offsets) {
-            *value = (*value - offset) * per_step;
-            *byte = u8::nearest(*value);
-        }
-        let error = match self.metric {
-            Metric::Manhattan => total(row, code, |value, byte| (value - byte).abs()),
-            _ => total(row, code, |value, byte| (value - byte) * (value - byte)).sqrt(),
-        };
-        // The arithmetic above rounds too.
-        error + row.len() as f64 * 1e-12
-    }
-
-    /// A query of an inner product has a scale of its own and no offsets: `q = scale * (code - 128) + rest`.
-    #[inline(always)]
-    fn round_for_product(&self, query: &[f64], code: &mut [u8]) -> Bound {
-        let largest = query.iter().fold(0.0, |largest: f64, value| largest.max(value.abs()));
-        let scale = if largest > 1e-100 { largest / 127.0 } else { 1.0 };
-        code.iter_mut().zip(query).for_each(|(byte, value)| *byte = u8::nearest(value / scale + 128.0));
-        let rest = |value: f64, byte: f64| value - scale * (byte - 128.0);
-        let rest_length = total(query, code, |value, byte| rest(value, byte).powi(2)).sqrt();
-        let length = total(query, query, |a, b| a * b).sqrt();
-        let shift = -total(query, &self.offsets, |a, b| a * b) - 128.0 * self.step * total(query, code, rest);
-        let magnitude =
-            total(query, &self.offsets, |value, offset| value.abs() * (offset.abs() + 255.0 * self.step));
-        let absolute =
-            self.step * (rest_length * self.spread.reach + length * self.spread.error) + magnitude * 1e-11;
-        Bound::displaced(self.metric, query.len(), self.step * scale, shift, absolute)
+    /// Writes the nearest code of each row, and returns each row's own spread.
+    fn round(&self, rows: Rows, codes: &mut [u8]) -> Vec<Spread> {
+        let mut spreads = Vec::with_capacity(rows.len);
+        self.in_runs(rows, |first, rows| {
+            dispatch(Round {
+                grid: self,
+                rows,
+                codes: &mut codes[first * rows.width..],
+                spreads: &mut spreads,
+            });
+        });
+        spreads
     }
 }
 
-#[inline(always)]
-fn extend_ranges(lows: &mut [f64], highs: &mut [f64], row: &[f64]) {
-    for ((low, high), &value) in lows.iter_mut().zip(highs).zip(row) {
-        *low = if value < *low { value } else { *low };
-        *high = if value > *high { value } else { *high };
+/// Two rows: the least and the greatest value of each column.
+fn column_ranges<T: Element>(rows: Rows) -> Vec<f64> {
+    let (mut lows, mut highs) = (rows.row(0).values::<T>().to_vec(), rows.row(0).values::<T>().to_vec());
+    vectorized(
+        #[inline(always)]
+        || {
+            for row in rows.values::<T>().chunks_exact(rows.width) {
+                for ((low, high), &value) in lows.iter_mut().zip(&mut highs).zip(row) {
+                    *low = if value < *low { value } else { *low };
+                    *high = if value > *high { value } else { *high };
+                }
+            }
+        },
+    );
+    lows.into_iter().chain(highs).map(T::into).collect()
+}
+
+struct Round<'a> {
+    grid: &'a Grid,
+    rows: Rows<'a>,
+    codes: &'a mut [u8],
+    spreads: &'a mut Vec<Spread>,
+}
+
+impl Job for Round<'_> {
+    type Output = ();
+
+    #[inline(always)]
+    fn run<S: Simd>(self) {
+        with_element!(self.rows.dtype, T => self.each::<S::F64, T>())
+    }
+}
+
+impl Round<'_> {
+    #[inline(always)]
+    fn each<V: Floats<Scalar = f64>, T: Element>(self) {
+        let Self { grid, rows, codes, spreads } = self;
+        let (width, per_step) = (rows.width, 1.0 / grid.step);
+        let (mut steps, middle) = (vec![0.0; width], vec![128u8; width]);
+        for (row, code) in rows.values::<T>().chunks_exact(width).zip(codes.chunks_exact_mut(width)) {
+            for (((steps, byte), &value), offset) in
+                steps.iter_mut().zip(&mut *code).zip(row).zip(&grid.offsets)
+            {
+                *steps = (value.into() - offset) * per_step;
+                *byte = u8::nearest(*steps);
+            }
+            // The arithmetic above rounds too.
+            let error = gap::<V, _, _>(grid.metric, &steps, code) + width as f64 * 1e-12;
+            let reach = if grid.metric == Metric::InnerProduct {
+                gap::<V, _, _>(grid.metric, code, &middle)
+            } else {
+                0.0
+            };
+            spreads.push(Spread { error, reach });
+        }
+    }
+}
+
+/// A query of an inner product has a scale of its own and no offsets: `query = scale * (code - 128) + rest`.
+struct RoundForProducts<'a> {
+    grid: &'a Grid,
+    queries: Rows<'a>,
+    codes: &'a mut [u8],
+}
+
+impl Job for RoundForProducts<'_> {
+    type Output = Vec<Bound>;
+
+    #[inline(always)]
+    fn run<S: Simd>(self) -> Vec<Bound> {
+        let Self { grid: Grid { metric, offsets, step, spread }, queries, codes } = self;
+        let width = queries.width;
+        let (mut query, mut rest, middle) = (vec![0.0f64; width], vec![0.0; width], vec![128u8; width]);
+        let farthest = dot::<S::F64, _, _>(offsets, offsets).sqrt() + 255.0 * step * (width as f64).sqrt();
+        let mut bounds = Vec::with_capacity(queries.len);
+        for (nth, code) in codes.chunks_exact_mut(width).enumerate() {
+            queries.row(nth).convert_into(&mut query);
+            let scale = (queries.row(nth).largest() / 127.0).max(1e-100);
+            for ((byte, rest), value) in code.iter_mut().zip(&mut rest).zip(&query) {
+                *byte = u8::nearest(value * (1.0 / scale) + 128.0);
+                *rest = value - scale * (f64::from(*byte) - 128.0);
+            }
+            let (length, rest_length) =
+                (dot::<S::F64, _, _>(&query, &query).sqrt(), dot::<S::F64, _, _>(&rest, &rest).sqrt());
+            let shift = -dot::<S::F64, _, _>(&query, offsets) - step * dot::<S::F64, _, _>(&rest, &middle);
+            let absolute =
+                step * (rest_length * spread.reach + length * spread.error) + length * farthest * 1e-11;
+            bounds.push(Bound::displaced(*metric, width, step * scale, shift, absolute + 1e-200));
+        }
+        bounds
     }
 }

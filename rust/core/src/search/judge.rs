@@ -1,11 +1,10 @@
 //! The last step of every search: from the keys of a few candidates to exact hits in their final order.
 
 use super::bound::{Bound, OPEN};
-use super::select::sort_distinct;
+use super::select::{SHORT_LIST, sort_distinct};
 use super::{Goal, Hit, Scope, Table};
 use crate::buffer::reserve;
 use crate::scan::{Kernel, Precise};
-use crate::simd::prefetch;
 use crate::{Result, Rows};
 
 /// A key above a position, so that entries sort by key first. `entry as u32` is the position.
@@ -47,43 +46,37 @@ impl Judge<'_> {
         self.bounds.get(query).map_or(key, |bound| bound.widen(self.kernel, key))
     }
 
-    /// Fills `ranked` with the entries that meet the goal, best first. Returns how many it checked.
-    pub fn rank(&self, query: usize, entries: &mut [Entry], ranked: &mut Vec<(Hit, Entry)>) -> Result<usize> {
-        let (k, mut checks) = (self.goal.count(), 0);
-        let named = |entry: Entry, score| (Hit { score, id: self.scope.id(entry as u32) }, entry);
-        ranked.clear();
-        reserve(ranked, entries.len())?;
-        // In the order of the keys, the hits are nearly in their own.
-        sort_distinct(entries);
-        if let Some(bound) = self.bounds.get(query) {
-            let precise = Precise::new(self.table.metric, self.queries.row(query));
-            let (mut limit, mut worst) = (OPEN, f64::NEG_INFINITY);
-            entries.iter().take(4).for_each(|&entry| self.fetch(entry));
-            for (nth, &entry) in entries.iter().enumerate() {
-                if entry_key(entry) > limit {
-                    break;
-                }
-                entries.get(nth + 4).inspect(|&&later| self.fetch(later));
-                let score = precise.score(self.table.row(entry as u32)?.rows());
-                checks += 1;
-                if checks <= k {
-                    worst = worst.max(score);
-                }
-                if checks == k {
-                    limit = bound.limit(self.kernel, worst);
-                }
-                if score <= worst {
-                    ranked.push(named(entry, score));
-                }
-            }
-        } else {
-            let last = entries.get(k - 1).map_or(OPEN, |&entry| entry_key(entry));
-            let ties = entries.iter().skip(k).take_while(|&&entry| entry_key(entry) == last).count();
-            let kept = &entries[..entries.len().min(k) + ties];
-            ranked.extend(kept.iter().map(|&entry| named(entry, self.kernel.score(entry_key(entry)))));
+    /// Leaves in `verdict` the entries that meet the goal, best first.
+    pub fn rank(&self, query: usize, entries: &mut [Entry], verdict: &mut Verdict) -> Result<()> {
+        let k = self.goal.count();
+        verdict.ranked.clear();
+        reserve(&mut verdict.ranked, entries.len())?;
+        let bound = self.bounds.get(query);
+        if bound.is_none() || entries.len() <= SHORT_LIST {
+            // In the order of their keys, the hits are in their own order, or nearly.
+            sort_distinct(entries);
+        } else if k < entries.len() {
+            entries.select_nth_unstable(k);
         }
-        let in_order = self.bounds.is_empty() && self.scope.numbers.is_none() && self.scope.ids.is_none();
-        if !in_order && !ranked.is_sorted_by_key(|(hit, _)| hit.rank()) {
+        let (best, others) = entries.split_at(k.min(entries.len()));
+        if let Some(bound) = bound {
+            let precise = Precise::new(self.table.metric, self.queries.row(query));
+            let worst = self.check(&precise, best.iter().copied(), f64::INFINITY, verdict)?;
+            let limit = bound.limit(self.kernel, worst);
+            self.check(
+                &precise,
+                others.iter().copied().filter(|&entry| entry_key(entry) <= limit),
+                worst,
+                verdict,
+            )?;
+        } else {
+            let last = best.last().map(|&entry| entry_key(entry));
+            let ties = others.iter().take_while(|&&entry| Some(entry_key(entry)) == last).count();
+            let named = |&entry: &Entry| self.named(entry as u32, self.kernel.score(entry_key(entry)));
+            verdict.ranked.extend(entries[..best.len() + ties].iter().map(named));
+        }
+        let ranked = &mut verdict.ranked;
+        if bound.is_some() || self.scope.numbers.is_some() || self.scope.ids.is_some() {
             ranked.sort_unstable_by_key(|(hit, _)| hit.rank());
         }
         ranked.truncate(k);
@@ -91,13 +84,54 @@ impl Judge<'_> {
             ranked
                 .truncate(ranked.partition_point(|(hit, _)| self.goal.reaches(self.table.metric, hit.score)));
         }
-        Ok(checks)
+        Ok(())
     }
 
-    #[inline]
-    fn fetch(&self, entry: Entry) {
-        if let Some(rows) = self.table.rows {
-            prefetch(&rows.row(entry as u32 as usize).bytes()[..rows.row_bytes().min(2048)]);
+    /// Scores `entries` precisely, keeps those that score at most `ceiling`, and returns the worst score.
+    fn check(
+        &self,
+        precise: &Precise,
+        entries: impl Iterator<Item = Entry>,
+        ceiling: f64,
+        verdict: &mut Verdict,
+    ) -> Result<f64> {
+        let Verdict { ranked, positions, scores, checks } = verdict;
+        positions.clear();
+        positions.extend(entries.map(|entry| entry as u32));
+        scores.resize(positions.len(), 0.0);
+        match self.table.rows {
+            _ if positions.is_empty() => {}
+            Some(rows) => precise.score(rows, positions, scores),
+            None => {
+                let numbers: Vec<u32> = (0..positions.len() as u32).collect();
+                precise.score(self.table.gather(positions)?.rows(), &numbers, scores);
+            }
         }
+        *checks += positions.len();
+        let kept = positions.iter().zip(&*scores).filter(|&(_, &score)| score <= ceiling);
+        ranked.extend(kept.map(|(&position, &score)| self.named(position, score)));
+        Ok(scores.iter().fold(f64::NEG_INFINITY, |worst, &score| if score > worst { score } else { worst }))
+    }
+
+    #[inline(always)]
+    fn named(&self, position: u32, score: f64) -> (Hit, u32) {
+        (Hit { score, id: self.scope.id(position) }, position)
+    }
+}
+
+/// The outcome for one query, in memory that serves one query after another.
+#[derive(Default)]
+pub struct Verdict {
+    /// Hits and their positions.
+    pub ranked: Vec<(Hit, u32)>,
+    /// How many rows have been scored precisely, for all queries so far.
+    pub checks: usize,
+    positions: Vec<u32>,
+    scores: Vec<f64>,
+}
+
+impl Verdict {
+    pub fn hits(&self) -> impl ExactSizeIterator<Item = Hit> {
+        self.ranked.iter().map(|&(hit, _)| hit)
     }
 }

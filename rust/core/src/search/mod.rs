@@ -22,6 +22,6 @@ pub use cells::Cells;
 pub use exact::{knn, scan_range};
 pub use grid::Grid;
 pub use hits::{Deliver, Goal, Hit, Hits};
-pub(crate) use judge::{Entry, Judge, entry, entry_key};
+pub(crate) use judge::{Entry, Judge, Verdict, entry, entry_key};
 pub use scope::{Blind, Mask, Scope};
 pub use table::{Store, Table};

@@ -70,7 +70,7 @@ impl Pass<'_> {
     pub fn checks(&self) -> usize {
         match &self.keeper {
             Keeper::Closest(..) => 0,
-            Keeper::Shortlists(lists) => lists.checks,
+            Keeper::Shortlists(lists) => lists.verdict.checks,
         }
     }
 

@@ -6,7 +6,7 @@
 
 use super::Hits;
 use super::bound::OPEN;
-use super::judge::{Entry, Judge, entry, entry_key};
+use super::judge::{Entry, Judge, Verdict, entry, entry_key};
 use super::select::{Passing, SHORT_LIST, kth_ceiling, rough_kth_ceiling};
 use crate::buffer::reserve;
 use crate::scan::{BLOCK, Collector, Strip};
@@ -25,8 +25,7 @@ pub struct Shortlists<'a> {
     limits: Vec<i32>,
     lists: Vec<List>,
     scratch: Vec<i32>,
-    /// How many rows have been scored precisely.
-    pub checks: usize,
+    pub verdict: Verdict,
 }
 
 impl<'a> Shortlists<'a> {
@@ -36,7 +35,7 @@ impl<'a> Shortlists<'a> {
             limits,
             lists: vec![List::default(); judge.queries.len],
             scratch: Vec::new(),
-            checks: 0,
+            verdict: Verdict::default(),
             judge,
         }
     }
@@ -46,17 +45,16 @@ impl<'a> Shortlists<'a> {
         let (queries, k) = (self.lists.len(), self.judge.goal.count());
         let mut hits =
             Hits::with_capacity(queries, self.lists.iter().map(|list| list.entries.len().min(k)).sum())?;
-        let mut ranked = Vec::new();
         for query in 0..queries {
             if self.lists[query].entries.len() > k.saturating_add(k / 4).max(SHORT_LIST) {
                 dispatch(Tighten(self, query));
             }
             let entries = &mut self.lists[query].entries;
-            self.checks += self.judge.rank(query, entries, &mut ranked)?;
-            hits.push(ranked.iter().map(|&(hit, _)| hit))?;
+            self.judge.rank(query, entries, &mut self.verdict)?;
+            hits.push(self.verdict.hits())?;
             entries.clear();
             self.limits[query] = self.judge.first_limit(query);
-            if query % 64 == 63 || ranked.len() > 4096 {
+            if query % 64 == 63 || self.verdict.ranked.len() > 4096 {
                 parallel::checkpoint()?;
             }
         }
@@ -87,7 +85,7 @@ impl<'a> Shortlists<'a> {
         unsafe { list.entries.set_len(list.entries.len() + passing.count) };
         if list.entries.len() >= list.due && k < usize::MAX {
             self.tighten::<V>(query);
-            if self.lists[query].entries.len() > 8 * k + 1024 {
+            if self.lists[query].entries.len() > 4 * k + 4096 {
                 self.break_ties(query)?;
             }
         }
@@ -112,11 +110,13 @@ impl<'a> Shortlists<'a> {
     /// Settles a list that keys cannot shorten, so that equal rows cannot fill the memory.
     #[cold]
     fn break_ties(&mut self, query: usize) -> Result<()> {
-        let (list, mut ranked) = (&mut self.lists[query], Vec::new());
-        self.checks += self.judge.rank(query, &mut list.entries, &mut ranked)?;
-        *list =
-            List { entries: ranked.iter().map(|&(_, entry)| entry).collect(), due: 2 * ranked.len() + BLOCK };
-        let all_equal = ranked.last().is_some_and(|(hit, _)| hit.score == 0.0);
+        let list = &mut self.lists[query];
+        self.judge.rank(query, &mut list.entries, &mut self.verdict)?;
+        let mut kept: Vec<u32> = self.verdict.ranked.iter().map(|&(_, position)| position).collect();
+        kept.sort_unstable();
+        list.entries.retain(|&entry| kept.binary_search(&(entry as u32)).is_ok());
+        list.due = 2 * kept.len() + BLOCK;
+        let all_equal = self.verdict.ranked.last().is_some_and(|(hit, _)| hit.score == 0.0);
         if all_equal && self.judge.scope.first_wins && self.judge.table.metric != Metric::InnerProduct {
             self.limits[query] = i32::MIN;
         }

@@ -15,12 +15,12 @@ use super::pass::Pass;
 use super::{Goal, Grid, Scope};
 use crate::error::intact;
 use crate::file::{Reader, Writer};
-use crate::rows::{Held, MOST_ROWS};
+use crate::rows::MOST_ROWS;
 use crate::scan::{Kernel, Source, Tiles};
 use crate::{Dtype, Matrix, Metric, Result, Rows};
 
 /// Checking a row precisely costs about as much as this many rows in the float tile.
-const CHECK_COST: usize = 16;
+const CHECK_COST: usize = 14;
 const TRIAL_QUERIES: usize = 6;
 /// With fewer rows than this, encoding the queries costs more than the filter saves.
 const FEWEST_FILTERED: usize = 512;
@@ -52,14 +52,6 @@ impl<'a> Table<'a> {
 
     pub(super) fn originals(&self) -> Source<'a> {
         self.rows.map_or_else(|| Source::Tiles(self.tiles.expect("a table has rows or tiles")), Source::Rows)
-    }
-
-    #[inline]
-    pub fn row(&self, position: u32) -> Result<Held<'a>> {
-        match self.rows {
-            Some(rows) => Ok(Held::Borrowed(rows.row(position as usize))),
-            None => self.gather(&[position]).map(Held::Owned),
-        }
     }
 
     pub fn gather(&self, positions: &[u32]) -> Result<Matrix> {
@@ -95,7 +87,7 @@ impl<'a> Table<'a> {
             pass.drain()?;
             Ok(pass.checks() / TRIAL_QUERIES)
         })?;
-        Ok((checks.saturating_sub(k) * CHECK_COST < rows.len / 2).then_some((grid, tiles)))
+        Ok((checks.saturating_sub(k) * CHECK_COST < rows.len * 3 / 4).then_some((grid, tiles)))
     }
 }
 

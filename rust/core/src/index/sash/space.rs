@@ -3,7 +3,7 @@
 use std::cell::RefCell;
 
 use crate::scan::{Kernel, Ruler};
-use crate::search::{Bound, Entry, Goal, Hits, Judge, Scope, Table, entry};
+use crate::search::{Bound, Entry, Goal, Hits, Judge, Scope, Table, Verdict, entry};
 use crate::simd::prefetch;
 use crate::{Dtype, Result, Rows, parallel};
 
@@ -123,12 +123,12 @@ impl Walks<'_> {
             scope,
             goal: Goal::Nearest(k),
         };
-        let (mut hits, mut candidates, mut ranked) = (Hits::default(), Vec::new(), Vec::new());
+        let (mut hits, mut candidates, mut verdict) = (Hits::default(), Vec::new(), Verdict::default());
         for query in 0..queries.len {
             candidates.clear();
             walk(query, &Ruler::new(self.space.kernel, self.queries.row(query)), &mut candidates);
-            judge.rank(query, &mut candidates, &mut ranked)?;
-            hits.push(ranked.iter().map(|&(hit, _)| hit))?;
+            judge.rank(query, &mut candidates, &mut verdict)?;
+            hits.push(verdict.hits())?;
             if query % 8 == 7 {
                 parallel::checkpoint()?;
             }
