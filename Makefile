@@ -8,7 +8,7 @@ export VIRTUAL_ENV := $(abspath $(VENV))
 PIP := $(BIN)/python -m pip install --quiet
 RUST_SOURCES := Cargo.toml Cargo.lock $(shell find rust/core rust/bindings -name '*.rs' -o -name Cargo.toml)
 
-.PHONY: help install demo test lint test-rust test-python test-deep test-wheel bench clean
+.PHONY: help install demo test lint test-rust test-python test-deep test-wheel test-arm fuzz bench clean
 .NOTPARALLEL:
 
 help: ## List the targets
@@ -46,6 +46,19 @@ test-wheel: $(VENV)/group-demo ## Install from the sdist and from git into clean
 	CARGO_TARGET_DIR="$(WHEEL_TARGET)" $(BIN)/python tests/check_install.py dist/*-abi3-*.whl \
 		"git+file://$(CURDIR)@$$(git rev-parse HEAD)"
 test-wheel: WHEEL_TARGET = $(CURDIR)/target/wheel
+
+test-arm: ## Run the core's tests for aarch64 under qemu (Debian: gcc-aarch64-linux-gnu, qemu-user)
+	@test -d "$$(rustc --print target-libdir --target $(ARM))" || rustup target add $(ARM)
+	CARGO_TARGET_AARCH64_UNKNOWN_LINUX_GNU_LINKER=aarch64-linux-gnu-gcc \
+	CARGO_TARGET_AARCH64_UNKNOWN_LINUX_GNU_RUNNER="qemu-aarch64 -cpu max -L /usr/aarch64-linux-gnu" \
+		cargo test --locked --profile quick -p knnrs-core --target $(ARM)
+test-arm: ARM = aarch64-unknown-linux-gnu
+
+fuzz: ## Fuzz the file reader for SECONDS (60), starting from the saved indexes among the fixtures
+	@cargo fuzz --version > /dev/null 2>&1 || cargo install --locked cargo-fuzz
+	mkdir -p rust/fuzz/corpus/index_file
+	cp tests/fixtures/indexes-*/*.knnrs rust/fuzz/corpus/index_file
+	cargo fuzz run --fuzz-dir rust/fuzz --sanitizer none --release index_file -- -max_total_time=$(or $(SECONDS),60)
 
 bench: $(VENV)/group-bench $(VENV)/built ## Run benchmarks beside their peers: CASES="name ...", or list them
 	$(BIN)/python -m benchmarks $(CASES)

@@ -95,14 +95,18 @@ def rabitq(rows: np.ndarray, cells: int) -> Contender:
 
     index = IvfIndex(rows.shape[1], cells, nbits=32, seed=0)
     _, seconds = built(lambda: index.add(rows, num_threads=1))
-    return Contender("RaBitQ IVF", seconds, PROBES, lambda queries, probes: index.search(queries, K, probes)[0])
+    return Contender(
+        "RaBitQ IVF", seconds, PROBES, lambda queries, probes: index.search(queries, K, probes)[0]
+    )
 
 
 def scann(data: str, rows: np.ndarray, cells: int) -> Contender:
     from scann import scann_ops_pybind
 
     def build() -> Any:
-        builder = scann_ops_pybind.builder(rows, K, "squared_l2").tree(cells, 32, training_sample_size=100_000)
+        builder = scann_ops_pybind.builder(rows, K, "squared_l2").tree(
+            cells, 32, training_sample_size=100_000
+        )
         return builder.score_ah(2).reorder(60).set_n_training_threads(1).build()
 
     def save(index: Any, path: str) -> None:
@@ -111,4 +115,9 @@ def scann(data: str, rows: np.ndarray, cells: int) -> Contender:
 
     path, seconds = _cached(f"{data}-scann", build, save)
     index = scann_ops_pybind.load_searcher(path)
-    return Contender("ScaNN", seconds, PROBES, lambda queries, probes: index.search_batched(queries, leaves_to_search=probes)[0])
+    return Contender(
+        "ScaNN",
+        seconds,
+        PROBES,
+        lambda queries, probes: index.search_batched(queries, leaves_to_search=probes)[0],
+    )

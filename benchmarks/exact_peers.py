@@ -21,15 +21,22 @@ def nearest(rows: np.ndarray, queries: np.ndarray, k: int, metric: str) -> Peers
 
     if metric == "hamming":
         variants = ("hc", "mc") if k >= 100 else ("hc",)
-        return {f"faiss {name}": lambda name=name: faiss.knn_hamming(queries, rows, k, name) for name in variants}
+        return {
+            f"faiss {name}": lambda name=name: faiss.knn_hamming(queries, rows, k, name) for name in variants
+        }
     rows, queries = rows.astype(np.float32), queries.astype(np.float32)
-    kind = {"euclidean": faiss.METRIC_L2, "manhattan": faiss.METRIC_L1}.get(metric, faiss.METRIC_INNER_PRODUCT)
+    kind = {"euclidean": faiss.METRIC_L2, "manhattan": faiss.METRIC_L1}.get(
+        metric, faiss.METRIC_INNER_PRODUCT
+    )
     if metric == "cosine":
         faiss.normalize_L2(rows)
         faiss.normalize_L2(queries)
 
     def with_threshold(threshold: int) -> object:
-        usual, faiss.cvar.distance_compute_blas_threshold = faiss.cvar.distance_compute_blas_threshold, threshold
+        usual, faiss.cvar.distance_compute_blas_threshold = (
+            faiss.cvar.distance_compute_blas_threshold,
+            threshold,
+        )
         try:
             return faiss.knn(queries, rows, k, kind)
         finally:
@@ -37,7 +44,11 @@ def nearest(rows: np.ndarray, queries: np.ndarray, k: int, metric: str) -> Peers
 
     peers: Peers = {"faiss": lambda: faiss.knn(queries, rows, k, kind)}
     # By default faiss keeps batches of a few hundred away from BLAS, which is often the faster.
-    if 1 < len(queries) and queries.size < faiss.cvar.distance_compute_blas_threshold and metric != "manhattan":
+    if (
+        1 < len(queries)
+        and queries.size < faiss.cvar.distance_compute_blas_threshold
+        and metric != "manhattan"
+    ):
         peers["faiss with BLAS"] = lambda: with_threshold(1)
         if len(queries) * rows.size > 1e9:
             del peers["faiss"]
@@ -57,7 +68,7 @@ def within(rows: np.ndarray, queries: np.ndarray, radius: float, metric: str) ->
 
 
 def matrix(x: np.ndarray, y: np.ndarray, metric: str) -> Peers:
-    """Squared Euclidean or Hamming distances; numkong's packed kernel takes the root, at no gain to us."""
+    """Euclidean, squared or Hamming distances. The root is taken in place, and tiny negatives are let pass."""
     import faiss
     import numkong
 
@@ -75,14 +86,18 @@ def matrix(x: np.ndarray, y: np.ndarray, metric: str) -> Peers:
         return {"faiss": faiss_hammings, "numkong": numkong_hammings}
     from sklearn.metrics.pairwise import euclidean_distances
 
+    def finish(squared: np.ndarray) -> np.ndarray:
+        with np.errstate(invalid="ignore"):
+            return np.sqrt(squared, out=squared) if metric == "euclidean" else squared
+
     wide = x.dtype == np.float64
     a, b = (x, y) if wide else (x.astype(np.float32), y.astype(np.float32))
     peers: Peers = {
-        "NumPy GEMM": lambda: _squared_by_gemm(a, b),
-        "scikit-learn": lambda: euclidean_distances(a, b, squared=True),
+        "NumPy GEMM": lambda: finish(_squared_by_gemm(a, b)),
+        "scikit-learn": lambda: euclidean_distances(a, b, squared=metric != "euclidean"),
         "numkong": lambda: numkong.euclideans_packed(x, numkong.dots_pack(y), threads=threads),
     }
-    return peers if wide else peers | {"faiss": lambda: faiss.pairwise_distances(a, b)}
+    return peers if wide else peers | {"faiss": lambda: finish(faiss.pairwise_distances(a, b))}
 
 
 def set_distance(a: np.ndarray, b: np.ndarray) -> Peers:
@@ -96,7 +111,9 @@ def set_distance(a: np.ndarray, b: np.ndarray) -> Peers:
     return {
         "NumPy GEMM": lambda: from_matrix(_squared_by_gemm(a, b)),
         "faiss matrix": lambda: from_matrix(faiss.pairwise_distances(a, b)),
-        "faiss both ways": lambda: np.sqrt(faiss.knn(a, b, 1)[0]).mean() * np.sqrt(faiss.knn(b, a, 1)[0]).mean(),
+        "faiss both ways": lambda: (
+            np.sqrt(faiss.knn(a, b, 1)[0]).mean() * np.sqrt(faiss.knn(b, a, 1)[0]).mean()
+        ),
     }
 
 

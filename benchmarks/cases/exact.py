@@ -13,7 +13,9 @@ from benchmarks.harness import case, race, seconds, show_figure, threads
 from benchmarks.sift_vectors import sift_million
 
 
-def _on_one_and_two_threads(title: str, ours: Callable[[], object], peers: Callable[[], Peers], target: float) -> None:
+def _on_one_and_two_threads(
+    title: str, ours: Callable[[], object], peers: Callable[[], Peers], target: float
+) -> None:
     exact_peers.load()
     times = []
     for count in (1, 2):
@@ -22,7 +24,9 @@ def _on_one_and_two_threads(title: str, ours: Callable[[], object], peers: Calla
     show_figure(f"{title}, gain from the second thread", times[0] / times[1])
 
 
-def _nearest(title: str, rows: np.ndarray, queries: np.ndarray, target: float, metric: str = "euclidean") -> None:
+def _nearest(
+    title: str, rows: np.ndarray, queries: np.ndarray, target: float, metric: str = "euclidean"
+) -> None:
     ours = partial(knnrs.knn, rows, queries=queries, k=10, metric=metric)
     _on_one_and_two_threads(title, ours, partial(exact_peers.nearest, rows, queries, 10, metric), target)
 
@@ -68,23 +72,31 @@ def set_distance() -> None:
     """The distance between sets of 2,483 and 4,555 SIFT descriptors."""
     rows, queries = sift_million()
     a, b = queries[:2483], rows[:4555]
-    _on_one_and_two_threads("2,483 x 4,555", partial(knnrs.set_distance, a, b), partial(exact_peers.set_distance, a, b), 7)
+    _on_one_and_two_threads(
+        "2,483 x 4,555", partial(knnrs.set_distance, a, b), partial(exact_peers.set_distance, a, b), 7
+    )
 
 
 @case
 def distance_matrix() -> None:
-    """2,000 x 10,000 squared distances between 128-d descriptors, and between their 256-bit codes."""
+    """2,000 x 10,000 distances between 128-d descriptors, and between their 256-bit codes."""
     rows, queries = sift_million()
     x, y = queries[:2000], rows[:10_000]
-    hasher = knnrs.SphericalHasher(256).fit(y)
-    for title, a, b, metric, target in [
-        ("uint8", x, y, "sqeuclidean", 2),
-        ("Hamming", hasher.transform(x), hasher.transform(y), "hamming", 2),
-        ("float32", _root_sift(x), _root_sift(y), "sqeuclidean", 1.1),
-        ("float64", _root_sift(x).astype(float), _root_sift(y).astype(float), "sqeuclidean", 1.1),
-    ]:
+    hasher, singles = knnrs.SphericalHasher(256).fit(y), (_root_sift(x), _root_sift(y))
+    real = [
+        ("uint8", (x, y), 2),
+        ("float32", singles, 1.1),
+        ("float64", [a.astype(float) for a in singles], 1.1),
+    ]
+    work = [(*kind, metric) for kind in real for metric in ("euclidean", "sqeuclidean")]
+    for name, (a, b), target, metric in [*work, ("256 bits", map(hasher.transform, (x, y)), 2, "hamming")]:
         ours = partial(knnrs.pairwise_distances, a, b, metric=metric)
-        _on_one_and_two_threads(title, ours, partial(exact_peers.matrix, a, b, metric), target)
+        _on_one_and_two_threads(f"{name}, {metric}", ours, partial(exact_peers.matrix, a, b, metric), target)
+    with threads(1):
+        show_figure(
+            "ms to fill a new float32 array of that size",
+            1e3 * seconds(lambda: np.ones((2000, 10_000), "f4")),
+        )
 
 
 @case
@@ -113,21 +125,34 @@ def exact_shapes() -> None:
                     compare(f"normal float32 of width {width}", x[500:], x[:n], 10, "euclidean")
 
 
-def _compare_shape(setting: str, name: str, rows: np.ndarray, queries: np.ndarray, k: int, metric: str) -> None:
+def _compare_shape(
+    setting: str, name: str, rows: np.ndarray, queries: np.ndarray, k: int, metric: str
+) -> None:
     ours = partial(knnrs.knn, rows, queries=queries, k=k, metric=metric)
     title = f"{setting}, {name}, {len(queries)} x {len(rows)}, k={k}"
     race(title, ours, exact_peers.nearest(rows, queries, k, metric), target=1, budget=0.05)
 
 
 def _compare_matrix_and_radius(title: str, rows: np.ndarray, queries: np.ndarray, metric: str) -> None:
-    squared = "hamming" if metric == "hamming" else "sqeuclidean"
     for n, m in ((1, 100_000), (100, 100)):
-        ours = partial(knnrs.pairwise_distances, queries[:n], rows[:m], metric=squared)
-        race(f"{title}, matrix {n} x {m}", ours, exact_peers.matrix(queries[:n], rows[:m], squared), target=1, budget=0.05)
+        ours = partial(knnrs.pairwise_distances, queries[:n], rows[:m], metric=metric)
+        race(
+            f"{title}, matrix {n} x {m}",
+            ours,
+            exact_peers.matrix(queries[:n], rows[:m], metric),
+            target=1,
+            budget=0.05,
+        )
     rows, queries = rows[:50_000], queries[:1000]
     radius = float(np.median(knnrs.knn(rows, queries=queries, k=20, metric=metric).distances[:, -1]))
     peers = exact_peers.within(rows, queries, radius, metric)
-    race(f"{title}, radius", lambda: knnrs.ExactIndex(rows, metric).search_radius(queries, radius), peers, target=1, budget=0.05)
+    race(
+        f"{title}, radius",
+        lambda: knnrs.ExactIndex(rows, metric).search_radius(queries, radius),
+        peers,
+        target=1,
+        budget=0.05,
+    )
 
 
 @case
@@ -139,7 +164,9 @@ def kd_tree() -> None:
     with threads(1):
         for count in (1000, 10_000, 100_000):
             for width in (2, 4, 6, 8):
-                x, asked = np.split(random.standard_normal((count + 10_000, width), dtype=np.float32), [count])
+                x, asked = np.split(
+                    random.standard_normal((count + 10_000, width), dtype=np.float32), [count]
+                )
                 tree = seconds(lambda x=x, asked=asked: KDTree(x).query(asked, 10), budget=0)
                 ours = seconds(partial(knnrs.knn, x, queries=asked, k=10), budget=0)
                 show_figure(f"{count} rows of width {width}, the tree's time over ours", tree / ours)

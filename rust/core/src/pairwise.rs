@@ -102,25 +102,30 @@ impl<T: Element> Collector for Distances<'_, T> {
             || {
                 for (nth, &query) in strip.queries.iter().enumerate() {
                     let out = &mut self.lines[query as usize][strip.first - self.first..][columns.clone()];
-                    let root_in_singles = T::TYPE == Dtype::F32 && kernel.metric == Metric::Euclidean;
                     if kernel.lanes == Dtype::F64 {
                         write(out, strip.doubles(nth), |score| kernel.metric.distance(score));
                         continue;
                     }
                     let keys = &strip.keys(nth)[columns.clone()];
-                    match (kernel.has_float_keys(), root_in_singles, kernel.metric) {
-                        (true, true, _) => write(out, keys, |key| f32::from_bits(key as u32).sqrt().into()),
-                        (false, true, _) => write(out, keys, |key| (key as f32).sqrt().into()),
-                        (false, _, Metric::Hamming | Metric::Manhattan | Metric::Sqeuclidean) => {
-                            write(out, keys, f64::from)
+                    // A key that cannot be negative is the float's own bits, and so keeps a NaN of either sign.
+                    let single = |key: i32| f32::from_bits(key as u32);
+                    match (kernel.metric, kernel.has_float_keys(), T::TYPE) {
+                        (Metric::Euclidean, true, Dtype::F32) => {
+                            write(out, keys, |key| single(key).sqrt().into())
                         }
-                        (false, ..) => {
-                            write(out, keys, |key| kernel.metric.distance(f64::from(key) * kernel.key_unit()))
+                        (Metric::Euclidean, true, _) => write(out, keys, |key| f64::from(single(key)).sqrt()),
+                        (Metric::Euclidean, false, Dtype::F32) => {
+                            write(out, keys, |key| (key as f32).sqrt().into())
                         }
-                        (true, _, Metric::Euclidean | Metric::Cosine) => {
-                            write(out, keys, |key| kernel.metric.distance(key_float(key).into()));
+                        (Metric::Euclidean, false, _) => write(out, keys, |key| f64::from(key).sqrt()),
+                        (Metric::Cosine, ..) => write(out, keys, |key| (single(key) / 2.0).into()),
+                        (Metric::InnerProduct, true, _) => write(out, keys, |key| key_float(key).into()),
+                        (Metric::InnerProduct, false, _) => {
+                            write(out, keys, |key| f64::from(key) * kernel.key_unit())
                         }
-                        (true, ..) => write(out, keys, |key| key_float(key).into()),
+                        (_, true, _) => write(out, keys, |key| single(key).into()),
+                        (_, false, Dtype::F32) => write(out, keys, |key| (key as f32).into()),
+                        (_, false, _) => write(out, keys, f64::from),
                     }
                 }
             },

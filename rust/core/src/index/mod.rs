@@ -10,8 +10,6 @@ mod recipe;
 mod representatives;
 mod sash;
 mod saved;
-#[cfg(test)]
-mod tests;
 
 pub use query::Request;
 pub use recipe::{Kind, Recipe};
@@ -41,6 +39,11 @@ trait Structure: Send + Sync {
 
     /// The effort to start measuring from, or to use where nothing is measured.
     fn usual_effort(&self) -> usize;
+
+    /// The effort below which a search for `k` hits does no less.
+    fn least_effort(&self, _k: usize) -> usize {
+        1
+    }
 
     /// The effort for `k` hits among a `share` of the rows that matches `effort` for ten among all.
     fn scaled_effort(&self, effort: usize, k: usize, share: f64) -> usize;

@@ -74,6 +74,10 @@ impl Structure for Published {
         1
     }
 
+    fn least_effort(&self, k: usize) -> usize {
+        k
+    }
+
     fn scaled_effort(&self, effort: usize, k: usize, share: f64) -> usize {
         (effort as f64 * (k as f64 / share / 10.0).max(1.0).sqrt()).max(k as f64 / share).ceil() as usize
     }

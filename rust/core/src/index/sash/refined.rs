@@ -168,6 +168,10 @@ impl Structure for Refined {
         USUAL_BEAM
     }
 
+    fn least_effort(&self, k: usize) -> usize {
+        k
+    }
+
     fn scaled_effort(&self, effort: usize, k: usize, share: f64) -> usize {
         let ranks = k as f64 / share;
         (effort as f64 * (ranks / 10.0).max(1.0).powf(0.55))
