@@ -1,7 +1,6 @@
 """Registers cases, times contenders in one run and prints the ratios."""
 
 import os
-import time
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
@@ -10,6 +9,7 @@ import platformdirs
 from threadpoolctl import threadpool_limits
 
 import knnrs
+from knnrs.evaluate.timing import timed
 
 CASES: dict[str, Callable[[], None]] = {}
 
@@ -46,14 +46,7 @@ def threads(count: int) -> Iterator[None]:
 
 def seconds(work: Callable[[], object], *, budget: float = 0.3) -> float:
     """The best time of as many runs as fit in the budget, and at least one."""
-    best, deadline = float("inf"), time.perf_counter() + budget
-    while True:
-        start = time.perf_counter()
-        work()
-        end = time.perf_counter()
-        best = min(best, end - start)
-        if end >= deadline:
-            return best
+    return timed(work, budget=budget)[1]
 
 
 def show_ratio(title: str, ours: float, peers: Mapping[str, float], *, target: float | None = None) -> None:

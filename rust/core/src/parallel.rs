@@ -194,7 +194,7 @@ mod tests {
     #[test]
     fn results_keep_the_order_of_the_tasks() {
         let sums = map(0..200usize, |n| Ok(map(0..n, Ok)?.iter().sum::<usize>())).unwrap();
-        assert!(sums.iter().enumerate().all(|(n, &sum)| sum == (0..n).sum()));
+        assert!(sums.iter().enumerate().all(|(n, &sum)| sum == (0..n).sum::<usize>()));
     }
 
     #[test]
