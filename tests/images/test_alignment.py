@@ -1,8 +1,8 @@
 import cv2
 import numpy as np
-import pictures
 import pytest
 
+import pictures
 from knnrs.images.alignment import align, match_descriptors, project
 from knnrs.images.sift import Sift
 

@@ -1,5 +1,6 @@
 """The pairs of pictures that are worth comparing: from the self-join, and from glimpses that look alike."""
 
+from collections.abc import Iterable
 from concurrent.futures import Executor
 
 import numpy as np
@@ -12,40 +13,46 @@ from knnrs.vectors import IvfIndex
 
 KINDS = ("sift", "glimpse")
 
-ItemPairs = NDArray[np.int64]
-"""Shape (n, 2): items of one snapshot, or of a first and a second."""
+ItemPair = tuple[int, int]
+"""Items of one snapshot, or of a first and a second."""
 
 _ALIKE_PARTNERS = 4
+_ALIKE_SCORE = 0.5
 
 
-def likely_pairs(snapshot: Snapshot, against: Snapshot | None, executor: Executor | None) -> ItemPairs:
-    """The most promising first."""
-    if len(snapshot) < (2 if against is None else 1) or (against is not None and not len(against)):
-        return np.empty((0, 2), np.int64)
-    voted = candidate_pairs(snapshot, against, executor=executor)
+def likely_pairs(
+    snapshot: Snapshot, against: Snapshot | None, executor: Executor | None
+) -> dict[ItemPair, float]:
+    """Pairs with scores from 0 to 1, the likeliest first."""
+    if not len(snapshot) or (against is not None and not len(against)):
+        return {}
     if against is None:
-        alike = alike_pairs(snapshot, np.arange(len(snapshot)))
+        alike = alike_pairs(snapshot, range(len(snapshot)))
     else:
         ours, theirs = _glimpses(snapshot), _glimpses(against)
-        alike = np.concatenate([_nearest(ours, theirs), _nearest(theirs, ours)[:, ::-1]])
-    return np.concatenate([np.stack([voted.first, voted.second], axis=1), alike])
+        alike = _nearest(ours, theirs) + [(a, b) for b, a in _nearest(theirs, ours)]
+    voted = candidate_pairs(snapshot, against, executor=executor)
+    scores = dict.fromkeys(alike, _ALIKE_SCORE)
+    for a, b, score in zip(voted.first.tolist(), voted.second.tolist(), voted.score.tolist(), strict=True):
+        scores[a, b] = max(score, scores.get((a, b), 0))
+    return dict(sorted(scores.items(), key=lambda link: -link[1]))
 
 
-def alike_pairs(snapshot: Snapshot, items: NDArray[np.int64]) -> ItemPairs:
+def alike_pairs(snapshot: Snapshot, among: Iterable[int]) -> list[ItemPair]:
     """Each of these items with the few others of them whose glimpses are most like its own."""
+    items = sorted(among)
     if len(items) < 2:
-        return np.empty((0, 2), np.int64)
+        return []
     glimpses = _glimpses(snapshot, items)
-    pairs = items[_nearest(glimpses, glimpses, _ALIKE_PARTNERS + 1)]
-    return pairs[pairs[:, 0] != pairs[:, 1]]
+    pairs = _nearest(glimpses, glimpses, _ALIKE_PARTNERS + 1)
+    return [(items[min(a, b)], items[max(a, b)]) for a, b in pairs if a != b]
 
 
-def _glimpses(snapshot: Snapshot, items: NDArray[np.int64] | None = None) -> NDArray[np.uint8]:
+def _glimpses(snapshot: Snapshot, items: list[int] | None = None) -> NDArray[np.uint8]:
     return standardised(snapshot.features("glimpse").stacked("cells", items))
 
 
-def _nearest(queries: NDArray[np.uint8], rows: NDArray[np.uint8], k: int = _ALIKE_PARTNERS) -> ItemPairs:
+def _nearest(queries: NDArray[np.uint8], rows: NDArray[np.uint8], k: int = _ALIKE_PARTNERS) -> list[ItemPair]:
     distances, nearest = IvfIndex(rows).search(queries, k)
     numbers, ranks = np.nonzero(distances < ALIKE)
-    order = np.argsort(distances[numbers, ranks], kind="stable")
-    return np.stack([numbers, nearest[numbers, ranks]], axis=1)[order]
+    return list(zip(numbers.tolist(), nearest[numbers, ranks].tolist(), strict=True))

@@ -3,12 +3,11 @@
 from collections.abc import Sequence
 from concurrent.futures import Executor
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
-import numpy as np
-
 from knnrs.collection.candidates import KINDS, alike_pairs, likely_pairs
-from knnrs.collection.hearing import ItemPair, size_of
+from knnrs.collection.hearing import size_of
 from knnrs.collection.referee import Referee
 from knnrs.collection.results import Record, Results
 from knnrs.collection.snapshot import Snapshot
@@ -74,12 +73,8 @@ def find_duplicates(
     """The groups in the order of their keepers' paths."""
     check_preferred(prefer, snapshot.roots)
     referee = Referee(snapshot, prefer, executor)
-
-    def relink(leaders: set[int]) -> list[ItemPair]:
-        return [(a, b) for a, b in alike_pairs(snapshot, np.array(sorted(leaders))).tolist()]
-
-    links = [(a, b) for a, b in likely_pairs(snapshot, None, executor).tolist()]
-    members = group_around_keepers(links, referee, relink)
+    links = likely_pairs(snapshot, None, executor)
+    members = group_around_keepers(links, referee, partial(alike_pairs, snapshot))
     listed = {item for items in members.values() for item in items}
     for item in snapshot.copied().tolist():
         if item not in listed and len(referee.files(item)) > 1:

@@ -6,6 +6,7 @@ from concurrent.futures import Executor
 from functools import lru_cache, partial
 from typing import TypeVar
 
+from knnrs.collection.candidates import ItemPair
 from knnrs.collection.content_kind import stored_features
 from knnrs.collection.snapshot import Snapshot
 from knnrs.images.evidence.exhibit import Exhibit
@@ -14,7 +15,6 @@ from knnrs.parallel import map_ordered
 from knnrs.progress import stage
 
 T = TypeVar("T")
-ItemPair = tuple[int, int]
 
 _MOST_PAIRS_A_TASK = 64
 # Each may hold a full-size decode.

@@ -10,8 +10,8 @@ from pathlib import Path
 import numpy as np
 from scipy.cluster.hierarchy import DisjointSet
 
-from knnrs.collection.candidates import KINDS, likely_pairs
-from knnrs.collection.hearing import ItemPair, hear, size_of
+from knnrs.collection.candidates import KINDS, ItemPair, likely_pairs
+from knnrs.collection.hearing import hear, size_of
 from knnrs.collection.results import Record, Results
 from knnrs.collection.snapshot import Snapshot
 from knnrs.images.alignment import Matrix
@@ -44,7 +44,7 @@ class Pair:
 def find_pairs(snapshot: Snapshot, against: Snapshot | None, executor: Executor | None) -> Results[Pair]:
     """The pairs in the order of their paths. Within one collection, each is given once."""
     relations = _Relations(snapshot, against, executor)
-    relations.compare(map(tuple, likely_pairs(snapshot, against, executor).tolist()))
+    relations.compare(likely_pairs(snapshot, against, executor))
     if against is None:
         relations.found |= {(item, item): IDENTICAL for item in snapshot.copied().tolist()}
     else:

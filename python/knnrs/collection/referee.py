@@ -7,7 +7,8 @@ from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
-from knnrs.collection.hearing import ItemPair, hear
+from knnrs.collection.candidates import ItemPair
+from knnrs.collection.hearing import hear
 from knnrs.collection.snapshot import Snapshot
 from knnrs.images.evidence.examine import examine
 from knnrs.images.evidence.exhibit import Exhibit
@@ -103,5 +104,5 @@ class Referee:
 
 
 def _judge(a: Exhibit, b: Exhibit) -> tuple[Findings, Ruling] | None:
-    findings = examine(a, b)
+    findings = examine(a, b, only_copies=True)
     return (findings, rule(a, b, findings)) if findings.kind in ("copy", "edited") else None

@@ -1,15 +1,21 @@
 """Sorts pictures into groups around keepers with few comparisons.
 
-Every picture starts as the leader of a group. When a candidate pair links two groups their leaders meet,
-and the loser's group joins the winner's. So 500 copies take about 500 meetings, and not all pairs. That
-could form chains, so at the end every member meets its own keeper, and those that fail start over.
+Every picture starts as the leader of a group. When a link joins two groups their leaders meet, and the
+loser's group goes to the winner. So 500 copies take about 500 meetings, and not all pairs. That could form
+chains, so at the end every member meets its own keeper, and those that fail start over.
 """
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Protocol
 
-ItemPair = tuple[int, int]
+from knnrs.collection.candidates import ItemPair
+
+Links = Mapping[ItemPair, float]
+"""Pairs that may be copies, the likeliest first, with scores."""
+
+# A link with this share of a picture's best score is likely to lead to one of its copies.
+_NEARLY_BEST = 0.85
 
 
 class Referee(Protocol):
@@ -23,75 +29,103 @@ class Referee(Protocol):
 
 
 def group_around_keepers(
-    links: Sequence[ItemPair], referee: Referee, relink: Callable[[set[int]], Sequence[ItemPair]]
+    links: Links, referee: Referee, relink: Callable[[set[int]], Iterable[ItemPair]]
 ) -> dict[int, list[int]]:
-    """The members of each keeper. `links` are candidates, best first; `relink` finds more among leaders."""
+    """The members of each keeper. `relink` finds more links among the leaders that it is given."""
     groups: dict[int, list[int]] = {}
     while links:
-        leaders = _play(links, referee, relink)
+        table = _Table(referee)
+        table.challenge_favorites(_favorites(links))
+        table.play(links)
+        # Many copies can fill each other's lists of neighbours, and so hide other copies.
+        while not groups and table.play(relink(set(table.leaders().values()))):
+            table.play(links)
+
+        leaders = table.leaders()
         referee.meet((leader, item) for item, leader in leaders.items())
-        members, refused = defaultdict(list), defaultdict(list)
-        for item, leader in sorted(leaders.items()):
-            (members if referee.may_keep(leader, item) else refused)[leader].append(item)
-        groups |= members
-        loose = {item for items in refused.values() for item in items}
-        settled = {*groups, *(item for items in groups.values() for item in items)}
-        links = [(a, b) for a, b in links if (a in loose or b in loose) and not settled & {a, b}]
-        if not members:
+        refused = {item for item, leader in leaders.items() if not referee.may_keep(leader, item)}
+        if len(refused) == len(leaders):
             break
-        relink = _no_links
+        for item in sorted(leaders.keys() - refused):
+            groups.setdefault(leaders[item], []).append(item)
+        settled = {*groups, *leaders} - refused
+        links = {pair: score for pair, score in links.items() if refused & {*pair} and not settled & {*pair}}
     return groups
 
 
-def _no_links(leaders: set[int]) -> Sequence[ItemPair]:
-    return ()
+class _Table:
+    """Who has beaten whom."""
 
+    def __init__(self, referee: Referee) -> None:
+        self._referee = referee
+        self._beaten_by: dict[int, int] = {}
+        self._drawn: set[ItemPair] = set()
 
-def _play(
-    links: Sequence[ItemPair], referee: Referee, relink: Callable[[set[int]], Sequence[ItemPair]]
-) -> dict[int, int]:
-    """The leader of each picture that has lost."""
-    beaten_by: dict[int, int] = {}
-    drawn: set[ItemPair] = set()
+    def leaders(self) -> dict[int, int]:
+        """The leader of each picture that has lost."""
+        return {item: self._leader(item) for item in list(self._beaten_by)}
 
-    def leader(item: int) -> int:
+    def challenge_favorites(self, queues: Mapping[int, Sequence[int]]) -> None:
+        """The likeliest keepers meet first, so that most members meet their final keeper straight away."""
+        done = 0
+        while queues := {favorite: queue for favorite, queue in queues.items() if len(queue) > done}:
+            turn = slice(done, done := done + max(1, done - 2))
+            self._hold(
+                [(self._leader(first), item) for first, queue in queues.items() for item in queue[turn]]
+            )
+
+    def play(self, links: Iterable[ItemPair]) -> bool:
+        """Holds meetings until no link joins two groups that might merge. Says whether any did."""
+        losers = len(self._beaten_by)
+        links = list(links)
+        while True:
+            ends = ((self._leader(a), self._leader(b)) for a, b in links)
+            links = list(dict.fromkeys((a, b) if a < b else (b, a) for a, b in ends if a != b))
+            if not (waiting := [pair for pair in links if pair not in self._drawn]):
+                return len(self._beaten_by) > losers
+            # A win makes a leader's other meetings needless, so it gets more at a time only by drawing.
+            turns = Counter(item for pair in self._drawn for item in pair)
+            meetings = []
+            for a, b in waiting:
+                if turns[a] >= 0 and turns[b] >= 0:
+                    meetings.append((a, b))
+                    turns[a] -= 1
+                    turns[b] -= 1
+            self._hold(meetings)
+
+    def _hold(self, meetings: Sequence[ItemPair]) -> None:
+        self._referee.meet(meetings)
+        outcomes = [(a, b, self._referee.winner(a, b)) for a, b in meetings]
+        # A leader takes in all that it has beaten before it gives way.
+        for a, b, winner in sorted(outcomes, key=lambda outcome: outcome[2] != outcome[0]):
+            if winner is None:
+                self._drawn.add((min(a, b), max(a, b)))
+            elif a not in self._beaten_by and b not in self._beaten_by:
+                self._beaten_by[a + b - winner] = winner
+
+    def _leader(self, item: int) -> int:
         path = []
-        while item in beaten_by:
+        while item in self._beaten_by:
             path.append(item)
-            item = beaten_by[item]
-        beaten_by.update(dict.fromkeys(path, item))
+            item = self._beaten_by[item]
+        for step in path[:-1]:
+            self._beaten_by[step] = item
         return item
 
-    relinked_after = 0
-    while True:
-        links = list(
-            dict.fromkeys((min(pair), max(pair)) for pair in ((leader(a), leader(b)) for a, b in links))
-        )
-        waiting = [(a, b) for a, b in links if a != b and (a, b) not in drawn]
-        if not waiting:
-            # Many copies can fill each other's lists of neighbours, and so hide other copies.
-            if relinked_after == len(beaten_by):
-                return {item: leader(item) for item in list(beaten_by)}
-            relinked_after = len(beaten_by)
-            links += relink({leader(item) for item in list(beaten_by)})
-            continue
-        meetings = _next_meetings(waiting, drawn)
-        referee.meet(meetings)
-        for a, b in meetings:
-            winner = referee.winner(a, b)
-            if winner is None:
-                drawn.add((a, b))
-            elif a not in beaten_by and b not in beaten_by:
-                beaten_by[a + b - winner] = winner
 
-
-def _next_meetings(waiting: Sequence[ItemPair], drawn: set[ItemPair]) -> list[ItemPair]:
-    """One meeting for each leader, since a win makes its others needless, and more for those that draw."""
-    turns = Counter(item for pair in drawn for item in pair)
-    meetings = []
-    for a, b in waiting:
-        if turns[a] >= 0 and turns[b] >= 0:
-            meetings.append((a, b))
-            turns[a] -= 1
-            turns[b] -= 1
-    return meetings
+def _favorites(links: Links) -> dict[int, list[int]]:
+    """Likely keepers and their likely copies, the strongest first: an original matches its copies best."""
+    partners: dict[int, list[tuple[float, int]]] = defaultdict(list)
+    for (a, b), score in links.items():
+        partners[a].append((score, b))
+        partners[b].append((score, a))
+    strength = {item: (sum(score for score, _ in scored[:3]), item) for item, scored in partners.items()}
+    favorite: dict[int, int] = {}
+    queues: dict[int, list[int]] = defaultdict(list)
+    for item in sorted(strength, key=strength.__getitem__, reverse=True):
+        close = [other for score, other in partners[item] if score >= _NEARLY_BEST * partners[item][0][0]]
+        strongest = max([item, *close], key=strength.__getitem__)
+        favorite[item] = favorite.get(strongest, item)
+        if favorite[item] != item:
+            queues[favorite[item]].append(item)
+    return queues

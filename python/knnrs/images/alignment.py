@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from knnrs.images.features import Features
-from knnrs.images.sift import mirror_features
+from knnrs.images.sift import mirror_descriptors, mirror_features
 from knnrs.vectors import knn
 
 Matrix = NDArray[np.float64]
@@ -20,7 +20,8 @@ Matrix = NDArray[np.float64]
 MIN_INLIERS = 5
 _RATIO = 0.85
 _PROPOSALS = 32
-_DECISIVE_SHARE = 0.5
+_PROBE_POINTS = 128
+_PROBE_RATIO = 0.7
 _FLIP = np.diag([-1.0, 1.0, 1.0])
 
 
@@ -43,16 +44,15 @@ class Alignment:
         return len(self.points)
 
 
-def align(a: Features, b: Features, *, mirrored: bool | None = None) -> Alignment | None:
+def align(a: Features, b: Features, *, mirrored: bool | None = None, quick: bool = False) -> Alignment | None:
     """The transform that most matches agree on, or None if fewer than `MIN_INLIERS` do.
 
-    `mirrored` says whether `a` is to be flipped; by default both ways are tried.
+    `mirrored` says whether `a` is to be flipped; by default that is found out. `quick` then gives up
+    at once on pictures whose strongest points do not match, and so misses faint resemblances.
     """
     if mirrored is None:
-        plain = align(a, b, mirrored=False)
-        if plain and plain.inliers > _DECISIVE_SHARE * min(len(a), len(b)):
-            return plain
-        found = filter(None, (plain, align(a, b, mirrored=True)))
+        ways = _likely_ways(a, b) or (() if quick else (False, True))
+        found = filter(None, (align(a, b, mirrored=way) for way in ways))
         return max(found, key=lambda alignment: alignment.inliers, default=None)
 
     # With a width of 1 the mirror negates x, which `_FLIP` undoes.
@@ -64,6 +64,19 @@ def align(a: Features, b: Features, *, mirrored: bool | None = None) -> Alignmen
     transform, agree = fit
     points = np.stack([a.keypoints[rows[agree], :2], b.keypoints[partners[agree], :2]], axis=1)
     return Alignment(transform @ _FLIP if mirrored else transform, mirrored, points)
+
+
+def _likely_ways(a: Features, b: Features) -> tuple[bool, ...]:
+    """The values of `mirrored` that a quick look at the strongest points speaks for."""
+    if min(len(a), len(b)) < _PROBE_POINTS:
+        return False, True
+    for few, many in ((a, b), (b, a)):
+        probe = few.descriptors[:_PROBE_POINTS]
+        distances, _ = knn(many.descriptors, queries=np.vstack([probe, mirror_descriptors(probe)]), k=2)
+        counts = (distances[:, 0] < _PROBE_RATIO * distances[:, 1]).reshape(2, -1).sum(axis=1).tolist()
+        if max(counts) >= MIN_INLIERS:
+            return tuple(way for way in (False, True) if 2 * counts[way] >= max(counts))
+    return ()
 
 
 def match_descriptors(

@@ -8,6 +8,7 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
+from knnrs.images.evidence.median import median
 from knnrs.images.evidence.texture import Grey, Mask, local_contrast
 
 _MOST_COVERED = 0.5
@@ -60,13 +61,13 @@ def _bars(marked: Grey, plain: Grey, changed: Mask) -> list[slice]:
 
 def _has_other_level(marked: Grey, plain: Grey) -> bool:
     """A white bar on a nearly white ground."""
-    return bool(np.median(cv2.absdiff(marked, plain)) >= 3)
+    return bool(median(cv2.absdiff(marked, plain)) >= 3)
 
 
 def _has_bar_of_its_own(plain: Grey) -> bool:
     """Whether the plain picture is also lettering on one level here, so that it is just another caption."""
-    ground = np.abs(plain - np.median(plain)) <= 1
-    return bool(ground.mean() > 0.6 and _crossings(~_near(plain, np.median(plain))) >= 6)
+    ground = np.abs(plain - median(plain)) <= 1
+    return bool(ground.mean() > 0.6 and _crossings(~_near(plain, median(plain))) >= 6)
 
 
 def _is_label(marked: Grey, plain: Grey) -> bool:
@@ -94,7 +95,7 @@ def _is_lettering(marked: Grey, plain: Grey, changed: Mask) -> bool:
     strokes = np.abs(gap) > 0.4 * np.percentile(np.abs(gap[changed]), 95)
     if _crossings(strokes) < max(4, 0.7 * width / height):
         return False
-    if strokes.mean() > 0.6 or np.median(np.abs(gap[~strokes])) > 0.2 * np.median(np.abs(gap[strokes])):
+    if strokes.mean() > 0.6 or median(np.abs(gap[~strokes])) > 0.2 * median(np.abs(gap[strokes])):
         return False
     edges = local_contrast(strokes.view(np.uint8), 3) > 0
     if local_contrast(marked, 3)[edges].mean() < 1.5 * local_contrast(plain, 3)[edges].mean():

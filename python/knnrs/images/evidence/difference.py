@@ -11,6 +11,7 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
+from knnrs.images.evidence.median import median
 from knnrs.images.evidence.overlay import Overlay
 from knnrs.images.evidence.texture import Mask, local_contrast, spread_over, to_grey
 from knnrs.images.evidence.tone import Colors, Retoning, find_retoning, luma_chroma, tone_bias
@@ -99,9 +100,7 @@ def find_difference(overlay: Overlay, coarseness: float, aliased: bool) -> Diffe
     changed |= _changed_color(chromas[0] - chromas[1], coarse, overlay.valid, margin(_CHROMA))
     errors = error.ravel()[spots]
     relative = (errors - coarseness / 2)[telling] / np.maximum(contrast.ravel()[spots[telling]], 12)
-    return Difference(
-        changed & overlay.valid, float(np.median(errors)), float(np.median(relative)), retoning, bias, sharper
-    )
+    return Difference(changed & overlay.valid, median(errors), median(relative), retoning, bias, sharper)
 
 
 def has_other_grain(overlay: Overlay) -> bool:
@@ -116,7 +115,7 @@ def has_other_grain(overlay: Overlay) -> bool:
     first, second = (
         cv2.Laplacian(grey, cv2.CV_16S).ravel()[spots].astype(float).clip(-40, 40) for grey in greys
     )
-    weaker, stronger = sorted(np.median(np.abs(grain)) for grain in (first, second))
+    weaker, stronger = sorted(median(np.abs(grain)) for grain in (first, second))
     shared = first @ second / max(np.linalg.norm(first) * np.linalg.norm(second), 1)
     return bool(weaker >= 3 and stronger < 1.6 * weaker and shared < 0.35)
 
@@ -131,14 +130,14 @@ def _gaps_at_equal_sharpness(
     """The difference, less the part that blurring or sharpening one whole picture explains."""
     gaps = first - second
     sample = gaps.ravel()[spots]
-    before = np.median(np.abs(sample))
+    before = median(np.abs(sample))
     if before < 1:
         return gaps, None
     mean = (first + second) / 2
     layers = [mean - cv2.blur(mean, (side, side)) for side in (3, 7)] + [mean - 128]
     basis = np.stack([layer.ravel()[spots] for layer in layers], axis=1)
     weights = np.linalg.lstsq(basis, sample)[0]
-    if np.median(np.abs(sample - basis @ weights)) > 0.6 * before:
+    if median(np.abs(sample - basis @ weights)) > 0.6 * before:
         return gaps, None
     for layer, weight in zip(layers, weights, strict=True):
         gaps -= weight * layer

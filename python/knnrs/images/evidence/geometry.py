@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from knnrs.images.alignment import Alignment, Matrix, project
+from knnrs.images.evidence.median import median
 
 Size = tuple[int, int]
 Polygon = NDArray[np.float64]
@@ -72,7 +73,7 @@ def editing_transform(alignment: Alignment, source: Size, target: Size, pixel: f
     start, end = alignment.points.astype(float).transpose(1, 0, 2)
 
     def error(transform: Matrix) -> float:
-        return float(np.median(np.hypot(*(project(transform, start) - end).T))) / pixel
+        return median(np.hypot(*(project(transform, start) - end).T)) / pixel
 
     rigid = _fit_rigid(start, end, alignment.mirrored)
     stretched = frame_to_frame(rigid, source, target)

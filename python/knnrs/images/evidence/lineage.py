@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 from knnrs.images.alignment import Matrix
 from knnrs.images.evidence import geometry
 from knnrs.images.evidence.exhibit import Exhibit
+from knnrs.images.evidence.median import median
 from knnrs.images.evidence.overlay import resample
 from knnrs.images.evidence.texture import spread_over
 from knnrs.images.evidence.tone import TO_LUMA_CHROMA, Colors, ToneCurves, luma_chroma
@@ -105,7 +106,7 @@ def _lattice_fit(jpeg: Exhibit, other: Exhibit, transform: Matrix, retoned: bool
     # A filter strengthens or weakens each frequency by its own factor.
     gains = (found * lattice).sum(axis=0) / np.maximum((lattice * lattice).sum(axis=0), 1)
     misses = np.abs(found / gains.clip(0.2) - lattice)[np.abs(lattice) < 4.5]
-    return _Fit(float(np.median(misses)), float(np.mean(misses > 0.6))) if misses.size >= 200 else None
+    return _Fit(median(misses), float(np.mean(misses > 0.6))) if misses.size >= 200 else None
 
 
 def _windows(a: Exhibit, b: Exhibit, transform: Matrix) -> tuple[NDArray[np.uint8], NDArray[np.uint8]] | None:

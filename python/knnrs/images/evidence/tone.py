@@ -10,6 +10,8 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
+from knnrs.images.evidence.median import median
+
 Colors = NDArray[np.float32]
 
 TO_LUMA_CHROMA = np.array([[0.299, 0.587, 0.114], [-0.169, -0.331, 0.5], [0.5, -0.419, -0.081]], np.float32)
@@ -38,7 +40,7 @@ class ToneCurves:
             weighted = basis.T * weights
             knots = np.linalg.solve(weighted @ basis + _STIFFNESS, weighted @ target)
             errors = np.abs(basis @ knots[:, 0].astype(np.float32) - target[:, 0])
-            weights = 1 / (1 + (errors / (3 + 2 * np.median(errors))) ** 2)
+            weights = 1 / (1 + (errors / (3 + 2 * median(errors))) ** 2)
         tables = _TENTS @ knots.reshape(3, _KNOTS, 3)
         return cls(np.ascontiguousarray(tables.transpose(1, 0, 2), np.float32))
 
@@ -113,7 +115,7 @@ def tone_bias(first: Colors, second: Colors) -> float:
     order = np.argsort(first + second, axis=0)
     parts = min(4, len(order))
     gaps = np.take_along_axis(first - second, order[len(order) % parts :], axis=0)
-    return float(np.abs(np.median(gaps.reshape(parts, -1, 3), axis=1)).max())
+    return float(np.abs(np.sort(gaps.reshape(parts, -1, 3), axis=1)[:, len(gaps) // parts // 2]).max())
 
 
 def _monochrome(colors: list[Colors]) -> tuple[bool, bool]:
@@ -126,7 +128,7 @@ def luma_chroma(rgb: NDArray[np.uint8]) -> Colors:
 
 
 def _mismatch(first: Colors, second: Colors, telling: NDArray[np.bool_]) -> float:
-    return float(np.median(np.abs(first[telling] - second[telling]) @ (1, 0.5, 0.5)))
+    return median(np.abs(first[telling] - second[telling]) @ (1, 0.5, 0.5))
 
 
 def _vividness(colors: Colors) -> float:

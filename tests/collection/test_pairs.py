@@ -1,0 +1,56 @@
+import shutil
+from itertools import combinations, product
+
+import edits
+import numpy as np
+import pictures
+from PIL import Image
+
+from knnrs import Collection
+
+
+def kinds(pairs):
+    return {(pair.path.stem, pair.other.stem): pair.kind for pair in pairs}
+
+
+def test_leaks_are_many_to_many_and_include_similar_pictures(tmp_path):
+    scene = Image.fromarray(pictures.scene(1))
+    original = pictures.save(tmp_path / "test/original.jpg", scene)
+    pictures.save(tmp_path / "test/half.jpg", edits.resized(scene, 0.5))
+    pictures.fill(tmp_path / "test", 2, start=10)
+    pictures.fill(tmp_path / "train", 2, start=20)
+    shutil.copy(original, tmp_path / "train/twin.jpg")
+    pictures.save(tmp_path / "train/crop.jpg", edits.part(scene, 0, 0, 0.7, 1))
+    pictures.save(tmp_path / "train/shot.jpg", pictures.view(np.asarray(scene), 1))
+    assert kinds(Collection.open(tmp_path / "test").pairs(Collection.open(tmp_path / "train"))) == {
+        ("original", "twin"): "identical",
+        ("original", "crop"): "edited",
+        ("original", "shot"): "similar",
+        ("half", "twin"): "copy",
+        ("half", "crop"): "edited",
+        ("half", "shot"): "similar",
+    }
+
+
+def test_pairs_within_a_collection_come_once_and_read_from_path_to_other(tmp_path):
+    scene = Image.fromarray(pictures.scene(1))
+    shutil.copy(pictures.save(tmp_path / "a.jpg", scene), tmp_path / "c.jpg")
+    pictures.save(tmp_path / "b.jpg", edits.resized(scene, 0.5))
+    pairs = Collection.open(tmp_path).pairs()
+    assert kinds(pairs) == {("a", "b"): "copy", ("a", "c"): "identical", ("b", "c"): "copy"}
+    assert [round(row["scale"], 2) for row in pairs.records()] == [0.5, 1, 2]
+
+
+def test_every_pair_of_many_copies_is_given(tmp_path):
+    scene = Image.fromarray(pictures.scene(1, (160, 120)))
+    names = [str(quality) for quality in range(40, 95)]
+    for number, name in enumerate(names):
+        copy = edits.resized(scene, 0.75) if number % 3 else scene
+        pictures.save(tmp_path / ("test", "train")[number % 2] / f"{name}.jpg", copy, quality=int(name))
+    within = Collection.open(tmp_path).pairs()
+    assert set(map(frozenset, kinds(within))) == set(map(frozenset, combinations(names, 2)))
+    across = Collection.open(tmp_path / "test").pairs(Collection.open(tmp_path / "train"))
+    assert kinds(across) == dict.fromkeys(product(names[::2], names[1::2]), "copy")
+    for pair in [*within, *across]:
+        (first, _), (second, _) = pair.comparison.sizes
+        assert abs(pair.records()[0]["scale"] - second / first) < 0.01
