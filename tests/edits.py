@@ -23,7 +23,9 @@ def part(image, left, top, right, bottom):
 
 def written_on(image, text, at=(0.08, 0.06), size=0.08, **ink):
     layer = Image.new("RGBA", image.size, (255, 255, 255, 0))
-    ImageDraw.Draw(layer).text(np.multiply(at, image.size).tolist(), text, font_size=size * image.width, **ink)
+    ImageDraw.Draw(layer).text(
+        np.multiply(at, image.size).tolist(), text, font_size=size * image.width, **ink
+    )
     return Image.alpha_composite(image.convert("RGBA"), layer).convert("RGB")
 
 
@@ -71,13 +73,25 @@ RARER = {
     "more contrast": ("copy", lambda image: ImageEnhance.Contrast(image).enhance(1.5)),
     "sepia": ("copy", lambda image: ImageOps.colorize(image.convert("L"), "#241404", "#fff2d8")),
     "blurred": ("copy", lambda image: image.filter(ImageFilter.GaussianBlur(1.2))),
-    "straightened": ("edited", lambda image: part(image.rotate(4, Image.Resampling.BICUBIC), 0.1, 0.1, 0.9, 0.9)),
-    "small mirrored crop": ("edited", lambda image: resized(ImageOps.mirror(part(image, 0.3, 0.2, 1, 0.9)), 0.7)),
+    "straightened": (
+        "edited",
+        lambda image: part(image.rotate(4, Image.Resampling.BICUBIC), 0.1, 0.1, 0.9, 0.9),
+    ),
+    "small mirrored crop": (
+        "edited",
+        lambda image: resized(ImageOps.mirror(part(image, 0.3, 0.2, 1, 0.9)), 0.7),
+    ),
     "border": ("edited", lambda image: ImageOps.expand(image, 30, "white")),
-    "lettering": ("edited", lambda image: written_on(image, "WHAT A VIEW", fill="white", stroke_width=2, stroke_fill="black")),
-    "watermark": ("edited", lambda image: written_on(image, "do not reproduce", (0.2, 0.45), fill="#ffffff90")),
+    "lettering": (
+        "edited",
+        lambda image: written_on(image, "WHAT A VIEW", fill="white", stroke_width=2, stroke_fill="black"),
+    ),
+    "watermark": (
+        "edited",
+        lambda image: written_on(image, "do not reproduce", (0.2, 0.45), fill="#ffffff90"),
+    ),
     "phone screenshot": ("edited", on_dark_phone),
-}  # fmt: skip
+}
 
 
 def exposure(image, seed, shift=(0, 0), noise=2.0):
@@ -97,7 +111,7 @@ def with_something_moved(image, share=0.07):
 
 
 def invoice(total="1,380.00", name="", lines=18):
-    words = "order number date amount due payment customer delivery address item price tax".split()
+    words = ["order", "number", "date", "amount", "due", "payment", "customer", "address", "item", "tax"]
     page = Image.new("RGB", (850, 1100), "white")
     draw = ImageDraw.Draw(page)
     draw.ellipse((60, 40, 140, 120), "navy")

@@ -3,12 +3,12 @@ import shutil
 from concurrent.futures import ProcessPoolExecutor
 from multiprocessing import get_context
 
-import edits
 import numpy as np
-import pictures
 import pytest
 from PIL import ExifTags, Image, ImageOps
 
+import edits
+import pictures
 from knnrs import Collection
 
 
@@ -31,7 +31,9 @@ def save_all(folder, **images):
 def test_the_original_is_kept_among_all_its_edits(tmp_path, photo):
     lossy = {name: edit(photo) for name, (_, edit) in (edits.COMMON | edits.RARER).items()}
     del lossy["mirror"], lossy["quarter turn"]
-    save_all(tmp_path, original=photo, **lossy, other=pictures.scene(1), shot=pictures.view(np.asarray(photo), 1))
+    save_all(
+        tmp_path, original=photo, **lossy, other=pictures.scene(1), shot=pictures.view(np.asarray(photo), 1)
+    )
     [group] = Collection.open(tmp_path).duplicates()
     assert group.keeper.stem == "original"
     assert group.reason.startswith("shows the whole picture")
@@ -92,7 +94,9 @@ def test_identical_files_keep_the_oldest(tmp_path):
     os.utime(shutil.copy(first, tmp_path / "older.jpg"), (0, 0))
     [group] = Collection.open(tmp_path).duplicates()
     assert (group.keeper.name, group.reason) == ("older.jpg", "is the oldest of equally good files")
-    assert [(member.path, member.kind, member.sha256) for member in group.members] == [(first, "identical", group.sha256)]
+    assert [(member.path, member.kind, member.sha256) for member in group.members] == [
+        (first, "identical", group.sha256)
+    ]
 
 
 def test_a_file_is_never_its_own_duplicate(tmp_path):
@@ -156,7 +160,12 @@ def test_names_and_their_order_change_nothing(tmp_path, photo):
     outcomes = []
     for folder, names in ((tmp_path / "one", "abcd"), (tmp_path / "two", "dcba")):
         save_all(folder, **dict(zip(names, versions, strict=True)))
-        outcomes.append([(group.sha256, {member.sha256 for member in group.members}) for group in Collection.open(folder).duplicates()])
+        outcomes.append(
+            [
+                (group.sha256, {member.sha256 for member in group.members})
+                for group in Collection.open(folder).duplicates()
+            ]
+        )
     assert outcomes[0] == outcomes[1]
     assert len(outcomes[0][0][1]) == 3
 
@@ -164,13 +173,19 @@ def test_names_and_their_order_change_nothing(tmp_path, photo):
 def test_five_hundred_encodings_are_one_group(tmp_path, photo):
     small = edits.resized(photo, 0.3)
     for number in range(500):
-        pictures.save(tmp_path / f"{number}.jpg", small.resize((126 - 3 * (number // 50), 84 - 2 * (number // 50))), quality=46 + number % 50)
+        pictures.save(
+            tmp_path / f"{number}.jpg",
+            small.resize((126 - 3 * (number // 50), 84 - 2 * (number // 50))),
+            quality=46 + number % 50,
+        )
     assert grouped(tmp_path) == {"49": {str(number) for number in range(500)} - {"49"}}
 
 
 def test_plain_pictures_find_their_resized_copies_and_no_others(tmp_path):
     ramp = np.linspace(0, 1, 300)[:, None, None] * np.ones((1, 400, 1))
-    skies = [Image.fromarray((ramp * (150, 90, 30) + (20 * seed, 90, 200)).astype(np.uint8)) for seed in range(3)]
+    skies = [
+        Image.fromarray((ramp * (150, 90, 30) + (20 * seed, 90, 200)).astype(np.uint8)) for seed in range(3)
+    ]
     blanks = {color: Image.new("RGB", (200, 150), color) for color in ("blue", "white")}
     save_all(tmp_path, a=skies[0], b=skies[1], c=skies[2], small=edits.resized(skies[1], 0.25), **blanks)
     assert grouped(tmp_path) == {"b": {"small"}}

@@ -1,11 +1,11 @@
 import shutil
 from itertools import combinations, product
 
-import edits
 import numpy as np
-import pictures
 from PIL import Image
 
+import edits
+import pictures
 from knnrs import Collection
 
 

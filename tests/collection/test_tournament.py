@@ -39,5 +39,7 @@ def test_many_copies_take_few_meetings():
 
 
 def test_groups_that_hid_each_other_are_joined_afterwards():
-    groups = group_around_keepers({(0, 1): 1, (2, 3): 1}, Ruler(9), lambda leaders: [(min(leaders), max(leaders))])
+    groups = group_around_keepers(
+        {(0, 1): 1, (2, 3): 1}, Ruler(9), lambda leaders: [(min(leaders), max(leaders))]
+    )
     assert groups == {3: [0, 1, 2]}

@@ -34,5 +34,5 @@ def look_alike(a: NDArray[np.uint8], b: NDArray[np.uint8]) -> bool:
 
 def resemblance(a: NDArray[np.uint8], b: NDArray[np.uint8]) -> float:
     """The correlation of two glimpses' middles, which leaves out frames and most captions."""
-    first, second = (row.reshape(SIDE, SIDE)[2:-2, 2:-2] for row in (a, b))
+    first, second = (row.reshape(SIDE, SIDE)[4:-4, 3:-3] for row in (a, b))
     return float(cv2.matchTemplate(first, second, cv2.TM_CCOEFF_NORMED)[0, 0])

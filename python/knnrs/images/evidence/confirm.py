@@ -43,7 +43,7 @@ def confirm(a: Exhibit, b: Exhibit, transform: Matrix, points: NDArray[np.float3
     if difference.retoning and not difference.retoning.hues_kept:
         raise NoCopy("the colours differ")
     unmoved = a.size == b.size and geometry.gap(transform, np.eye(3), a.size) < 1
-    if unmoved and coarseness < 1 and has_other_grain(overlay):
+    if unmoved and has_other_grain(overlay, coarseness):
         raise NoCopy("each has its own sensor noise")
 
     slack = 1.5 * overlay.step + 0.5
@@ -95,7 +95,7 @@ def _find_caption(
     inks = [np.ascontiguousarray(pixels[..., clearest]) for pixels in overlay.pixels]
     first, second = (
         plain.is_pictorial
-        and is_captioned(inks[side], inks[1 - side], difference.changed, labels=plain.is_photograph)
+        and is_captioned(inks[side], inks[1 - side], difference.changed, labels=plain.flat.mean() < 0.05)
         for side, plain in enumerate((b.texture, a.texture))
     )
     return (first, second) if first != second else None

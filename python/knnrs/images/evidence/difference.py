@@ -73,13 +73,15 @@ def find_difference(overlay: Overlay, coarseness: float, aliased: bool) -> Diffe
     if np.count_nonzero(telling) < 30:
         telling[:] = True
 
+    contrasts = np.maximum(contrast.ravel()[spots[telling]], 12)
+
     coarse = [cv2.pyrDown(cv2.pyrDown(pixels)) for pixels in overlay.pixels]
     colors = [luma_chroma(pixels) for pixels in coarse]
     # On the coarse grid, a difference in sharpness no longer looks like one in contrast.
     rows, columns = np.divmod(spots[telling][::2], contrast.shape[1])
     bias = tone_bias(*(color[rows // 4, columns // 4] for color in colors))
     retoning = None
-    if bias > 1.5 + coarseness / 2:
+    if bias > 1 + coarseness / 2 + 0.025 * median(contrasts):
         retoning = find_retoning([pixels.reshape(-1, 3)[spots] for pixels in overlay.pixels], telling)
 
     lumas = [grey.astype(np.float32) for grey in greys]
@@ -90,20 +92,22 @@ def find_difference(overlay: Overlay, coarseness: float, aliased: bool) -> Diffe
         chromas[side] = np.dstack([retoning.curves.channel(coarse[side], number) for number in (1, 2)])
     gaps, sharper = _gaps_at_equal_sharpness(lumas[0], lumas[1], spots[telling])
 
-    doubt = max(min(bias / 16, 1) if retoning else 0, 0 if sharper is None else 1, 0.7 * aliased)
+    error = cv2.blur(np.abs(gaps) * overlay.valid, (3, 3))
+    errors = error.ravel()[spots]
+    relative_error = median((errors[telling] - coarseness / 2) / contrasts)
+    # Aliasing shows on every edge, so a pair whose edges agree has none.
+    aliasing = np.interp(relative_error, (0.015, 0.025), (0, 0.7)) if aliased else 0
+    doubt = max(min(bias / 16, 1) if retoning else 0, 0 if sharper is None else 1, aliasing)
 
     def margin(limits: _Limits) -> NDArray[np.float64]:
         return limits.margin + coarseness + doubt * limits.doubt
 
-    error = cv2.blur(np.abs(gaps) * overlay.valid, (3, 3))
     changed = _outliers(error, contrast, spots, _LUMA.typical, margin(_LUMA))
     changed |= _changed_color(chromas[0] - chromas[1], coarse, overlay.valid, margin(_CHROMA))
-    errors = error.ravel()[spots]
-    relative = (errors - coarseness / 2)[telling] / np.maximum(contrast.ravel()[spots[telling]], 12)
-    return Difference(changed & overlay.valid, median(errors), median(relative), retoning, bias, sharper)
+    return Difference(changed & overlay.valid, median(errors), relative_error, retoning, bias, sharper)
 
 
-def has_other_grain(overlay: Overlay) -> bool:
+def has_other_grain(overlay: Overlay, coarseness: float) -> bool:
     """Whether both pictures have sensor noise, and not the same: two shots from a tripod.
 
     A copy keeps some of its original's noise or none, and brings no fresh noise of the same strength.
@@ -111,13 +115,15 @@ def has_other_grain(overlay: Overlay) -> bool:
     greys = [to_grey(pixels) for pixels in overlay.pixels]
     spots = spread_over(overlay.valid)
     calm = local_contrast(_smooth(greys[0]), 5).ravel()[spots]
-    spots = spots[calm <= np.percentile(calm, 30)]
+    spots = spots[calm <= min(np.percentile(calm, 30), 12)]
+    if len(spots) < 100:
+        return False
     first, second = (
         cv2.Laplacian(grey, cv2.CV_16S).ravel()[spots].astype(float).clip(-40, 40) for grey in greys
     )
     weaker, stronger = sorted(median(np.abs(grain)) for grain in (first, second))
     shared = first @ second / max(np.linalg.norm(first) * np.linalg.norm(second), 1)
-    return bool(weaker >= 3 and stronger < 1.6 * weaker and shared < 0.35)
+    return bool(weaker >= 3 + 4 * coarseness and stronger < 1.6 * weaker and shared < 0.35)
 
 
 def _smooth(image: NDArray[Any]) -> NDArray[Any]:

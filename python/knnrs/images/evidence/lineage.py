@@ -17,7 +17,7 @@ from knnrs.images.evidence.exhibit import Exhibit
 from knnrs.images.evidence.median import median
 from knnrs.images.evidence.overlay import resample
 from knnrs.images.evidence.texture import spread_over
-from knnrs.images.evidence.tone import TO_LUMA_CHROMA, Colors, ToneCurves, luma_chroma
+from knnrs.images.evidence.tone import ToneCurves, luma_chroma, to_luma
 
 _WINDOW = 384
 _COSINES = np.cos(np.pi / 8 * np.outer(np.arange(8), np.arange(8) + 0.5)) / np.r_[8**0.5, [2] * 7][:, None]
@@ -51,28 +51,6 @@ def find_parent(a: Exhibit, b: Exhibit, transform: Matrix, *, retoned: bool) -> 
     return None
 
 
-def is_enlarged(exhibit: Exhibit, region: geometry.Polygon, scale: float) -> bool:
-    """Whether a region is sharp up to `scale` times its size and has next to nothing beyond.
-
-    A lens or a missed focus fades out over several octaves, which does not count.
-    """
-    pixels = exhibit.pixels(exhibit.area * min(1, (2 * scale) ** 2))
-    reduction = exhibit.size[0] / pixels.shape[1]
-    scale *= reduction
-    middle, reach = (
-        region.mean(axis=0) / reduction,
-        np.minimum(np.ptp(region, axis=0) / reduction * 0.45, _WINDOW),
-    )
-    (left, top), (right, bottom) = (middle - reach).astype(int).clip(0), (middle + reach).astype(int) + 1
-    luma = _luma(pixels[top:bottom, left:right])
-    power = np.abs(np.fft.rfft2((luma - luma.mean()) * np.outer(*map(np.hanning, luma.shape)))) ** 2
-    band = np.maximum.outer(np.abs(np.fft.fftfreq(len(luma))), np.fft.rfftfreq(luma.shape[1])) * 2 / scale
-    lower, upper, beyond = (
-        power[(band > low) & (band <= high)].sum() for low, high in ((0.25, 0.5), (0.5, 1), (1.1, np.inf))
-    )
-    return bool(scale < 0.8 and upper > 0.25 * lower and beyond < (0.1 if scale < 0.6 else 0.075) * upper)
-
-
 def detail_counts(a: Exhibit, b: Exhibit, transform: Matrix) -> tuple[int, int]:
     """How many cosine coefficients each has that are clearly not zero. Blur and compression leave fewer."""
     windows = _windows(a, b, transform)
@@ -80,7 +58,7 @@ def detail_counts(a: Exhibit, b: Exhibit, transform: Matrix) -> tuple[int, int]:
         return 0, 0
     first, second = (
         np.count_nonzero(np.abs(_blocks(luma) @ _TO_COEFFICIENTS) > 0.08 * luma.std())
-        for luma in map(_luma, windows)
+        for luma in map(to_luma, windows)
     )
     return int(first), int(second)
 
@@ -90,7 +68,7 @@ def _lattice_fit(jpeg: Exhibit, other: Exhibit, transform: Matrix, retoned: bool
     if steps is None or (windows := _windows(jpeg, other, transform)) is None:
         return None
     own, theirs = windows
-    luma = _luma(theirs)
+    luma = to_luma(theirs)
     if retoned:
         spots = spread_over(np.ones(luma.shape, bool))
         curves = ToneCurves.fit(theirs.reshape(-1, 3)[spots], luma_chroma(own.reshape(-1, 3)[spots]))
@@ -98,7 +76,7 @@ def _lattice_fit(jpeg: Exhibit, other: Exhibit, transform: Matrix, retoned: bool
 
     steps = (steps.T if jpeg.header.orientation >= 5 else steps).ravel()
     to_steps = (_TO_COEFFICIENTS / steps)[:, _LOW_FREQUENCIES]
-    lattice, found = _blocks(_luma(own)) @ to_steps, _blocks(luma) @ to_steps
+    lattice, found = _blocks(to_luma(own)) @ to_steps, _blocks(luma) @ to_steps
     # Clipping moves coefficients off the lattice, and an empty block is on every lattice.
     clipped = _blocks(cv2.inRange(own, (1, 1, 1), (254, 254, 254)) == 0).any(axis=1)
     usable = ~clipped & (np.count_nonzero(np.abs(lattice) > 0.5, axis=1) >= 3)
@@ -120,10 +98,6 @@ def _windows(a: Exhibit, b: Exhibit, transform: Matrix) -> tuple[NDArray[np.uint
     left, top = (a.size - phase - (width, height)) // 16 * 8 + phase
     own = np.ascontiguousarray(a.pixels(a.area)[top : top + height, left : left + width])
     return own, resample(b, transform @ geometry.shifting(left, top), (int(width), int(height)))
-
-
-def _luma(pixels: NDArray[np.uint8]) -> Colors:
-    return np.asarray(cv2.transform(pixels.astype(np.float32), TO_LUMA_CHROMA[:1]), np.float32)
 
 
 def _blocks(plane: NDArray[Any]) -> NDArray[Any]:

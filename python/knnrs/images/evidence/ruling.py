@@ -8,9 +8,10 @@ import numpy as np
 
 from knnrs.images.alignment import Matrix
 from knnrs.images.evidence import geometry
+from knnrs.images.evidence.enlargement import measure_surplus
 from knnrs.images.evidence.exhibit import Exhibit
 from knnrs.images.evidence.findings import Findings
-from knnrs.images.evidence.lineage import detail_counts, find_parent, is_enlarged
+from knnrs.images.evidence.lineage import detail_counts, find_parent
 from knnrs.images.evidence.surround import Surround
 
 # A version with this share of another's resolution still holds what the other shows.
@@ -50,7 +51,7 @@ class Ruling(NamedTuple):
 def rule(a: Exhibit, b: Exhibit, findings: Findings) -> Ruling:
     if findings.kind not in ("copy", "edited") or findings.transform is None:
         return Ruling()
-    enlarged = _has_empty_pixels(a, b, findings.transform)
+    enlarged = _is_enlargement(a, b, findings.transform, findings.kind == "copy")
     replaces = _replaces(a, b, findings, enlarged), _replaces(b, a, findings.swapped(), enlarged)
     if not any(replaces):
         return Ruling()
@@ -79,14 +80,17 @@ def _replaces(kept: Exhibit, extra: Exhibit, findings: Findings, enlarged: bool)
     )
 
 
-def _has_empty_pixels(a: Exhibit, b: Exhibit, transform: Matrix) -> bool:
-    """Whether the one with more pixels to the scene is only an enlargement."""
-    scale = geometry.scale_of(transform)
-    if scale < 1:
-        return _has_empty_pixels(b, a, np.linalg.inv(transform)) if scale < _NEARLY_AS_FINE else False
-    if not 1 / _NEARLY_AS_FINE < scale < 5 or (b.header.exposure and not a.header.exposure):
+def _is_enlargement(a: Exhibit, b: Exhibit, transform: Matrix, whole: bool) -> bool:
+    """Whether the one with clearly more pixels to the scene has nothing more to show for them."""
+    if geometry.scale_of(transform) < 1:
+        a, b, transform = b, a, np.linalg.inv(transform)
+    if not 1 / _NEARLY_AS_FINE < geometry.scale_of(transform) < 5 or (
+        b.header.exposure and not a.header.exposure
+    ):
         return False
-    return is_enlarged(b, geometry.shared_region(transform, a.size, b.size), 1 / scale)
+    surplus = measure_surplus(a, b, transform)
+    # Between whole copies this decides the keeper, so it takes proof.
+    return surplus.is_interpolated or (surplus.is_slight and not whole)
 
 
 def _leads(
@@ -114,6 +118,8 @@ def _leads(
         yield Merit.TONES, _clear_lead(first.tone.contrast, second.tone.contrast, 1.1)
     if findings.kind == "copy":
         yield Merit.DETAIL, _clear_lead(*detail_counts(a, b, transform), 1.4)
+    if a.header.format == b.header.format:
+        yield Merit.GENERATION, _clear_lead(b.header.coarseness, a.header.coarseness, 2)
 
 
 def _clear_lead(first: float, second: float, factor: float) -> float:

@@ -14,7 +14,7 @@ from knnrs.images.evidence.median import median
 
 Colors = NDArray[np.float32]
 
-TO_LUMA_CHROMA = np.array([[0.299, 0.587, 0.114], [-0.169, -0.331, 0.5], [0.5, -0.419, -0.081]], np.float32)
+_TO_LUMA_CHROMA = np.array([[0.299, 0.587, 0.114], [-0.169, -0.331, 0.5], [0.5, -0.419, -0.081]], np.float32)
 
 _KNOTS = 17
 # Row v gives the weight of each knot at level v.
@@ -123,8 +123,12 @@ def _monochrome(colors: list[Colors]) -> tuple[bool, bool]:
     return first < min(2.5, 0.4 * second - 0.2), second < min(2.5, 0.4 * first - 0.2)
 
 
+def to_luma(pixels: NDArray[np.uint8]) -> Colors:
+    return np.asarray(cv2.transform(pixels.astype(np.float32), _TO_LUMA_CHROMA[:1]), np.float32)
+
+
 def luma_chroma(rgb: NDArray[np.uint8]) -> Colors:
-    return rgb.astype(np.float32) @ TO_LUMA_CHROMA.T
+    return rgb.astype(np.float32) @ _TO_LUMA_CHROMA.T
 
 
 def _mismatch(first: Colors, second: Colors, telling: NDArray[np.bool_]) -> float:
