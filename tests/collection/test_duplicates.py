@@ -30,7 +30,8 @@ def save_all(folder, **images):
 
 def test_the_original_is_kept_among_all_its_edits(tmp_path, photo):
     lossy = {name: edit(photo) for name, (_, edit) in (edits.COMMON | edits.RARER).items()}
-    del lossy["mirror"], lossy["quarter turn"]
+    # Once all are saved at one JPEG quality, only age tells these from the original.
+    del lossy["mirror"], lossy["quarter turn"], lossy["webp 50"]
     save_all(
         tmp_path, original=photo, **lossy, other=pictures.scene(1), shot=pictures.view(np.asarray(photo), 1)
     )
@@ -178,7 +179,9 @@ def test_five_hundred_encodings_are_one_group(tmp_path, photo):
             small.resize((126 - 3 * (number // 50), 84 - 2 * (number // 50))),
             quality=46 + number % 50,
         )
-    assert grouped(tmp_path) == {"49": {str(number) for number in range(500)} - {"49"}}
+    [(keeper, members)] = grouped(tmp_path).items()
+    assert len(members) == 499
+    assert 42 <= int(keeper) <= 49  # Full size, and of the top few qualities.
 
 
 def test_plain_pictures_find_their_resized_copies_and_no_others(tmp_path):

@@ -17,6 +17,9 @@ class Ruler:
         assert frozenset((keeper, member)) in self.met
         return 0 < keeper - member <= self.reach
 
+    def better_member(self, keeper, members):
+        return None
+
     def winner(self, a, b):
         return max(a, b) if self.may_keep(max(a, b), min(a, b)) else None
 

@@ -16,16 +16,20 @@ Links = Mapping[ItemPair, float]
 
 # A link with this share of a picture's best score is likely to lead to one of its copies.
 _NEARLY_BEST = 0.85
+_APPEALS = 2
 
 
 class Referee(Protocol):
     def meet(self, pairs: Iterable[ItemPair]) -> None:
-        """Compares the pairs, so that the other two methods can answer for them."""
+        """Compares the pairs, so that the other methods can answer for them."""
 
     def winner(self, a: int, b: int) -> int | None:
         """The one that makes the other needless, if either does."""
 
     def may_keep(self, keeper: int, member: int) -> bool: ...
+
+    def better_member(self, keeper: int, members: Sequence[int]) -> int | None:
+        """One that would make a clearly better keeper, if any."""
 
 
 def group_around_keepers(
@@ -41,8 +45,7 @@ def group_around_keepers(
         while not groups and table.play(relink(set(table.leaders().values()))):
             table.play(links)
 
-        leaders = table.leaders()
-        referee.meet((leader, item) for item, leader in leaders.items())
+        leaders = _review(table.leaders(), referee)
         refused = {item for item, leader in leaders.items() if not referee.may_keep(leader, item)}
         if len(refused) == len(leaders):
             break
@@ -51,6 +54,21 @@ def group_around_keepers(
         settled = {*groups, *leaders} - refused
         links = {pair: score for pair, score in links.items() if refused & {*pair} and not settled & {*pair}}
     return groups
+
+
+def _review(leaders: dict[int, int], referee: Referee) -> dict[int, int]:
+    """Has each member meet its leader. A run of close calls may have led to one that a member outdoes."""
+    referee.meet((leader, item) for item, leader in leaders.items())
+    for _ in range(_APPEALS):
+        members = defaultdict(list)
+        for item, leader in leaders.items():
+            members[leader].append(item)
+        for leader, items in members.items():
+            if (better := referee.better_member(leader, items)) is not None:
+                leaders |= dict.fromkeys([leader, *items], better)
+                del leaders[better]
+        referee.meet((leader, item) for item, leader in leaders.items())
+    return leaders
 
 
 class _Table:

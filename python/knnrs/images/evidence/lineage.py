@@ -43,7 +43,7 @@ def find_parent(a: Exhibit, b: Exhibit, transform: Matrix, *, retoned: bool) -> 
         if other and other.share_outside < 0.1 and own is None:
             return side
         if own and other and own.typical_miss > other.typical_miss:
-            if other.share_outside < min(0.1, own.share_outside / 2 - 0.015):
+            if other.share_outside < min(0.15, own.share_outside / 2 - 0.015):
                 return side
         # Were the other file the source of this JPEG, it would not stray so far.
         elif own and own.share_outside > 0.25 and (b, a)[side].header.steps is None:
