@@ -22,16 +22,18 @@ impl<'a> Batch<'a> {
         let mut words = vec![0; (rows.len * stride).div_ceil(8)];
         let bytes = &mut bytemuck::cast_slice_mut(&mut words)[..rows.len * stride];
         bytes.copy_from_slice(as_words(kernel, rows)?.rows().bytes());
-        let mut offsets = Vec::new();
-        if kernel.has_bias() {
-            offsets = dispatch(Offsets { kernel, bytes, stride });
-        } else if kernel.metric == Metric::InnerProduct {
+        if kernel.metric == Metric::InnerProduct {
             match kernel.lanes {
+                Dtype::U8 => {}
                 Dtype::F32 => bytemuck::cast_slice_mut(bytes).iter_mut().for_each(|x: &mut f32| *x = -*x),
-                _ => bytemuck::cast_slice_mut(bytes).iter_mut().for_each(|x: &mut f64| *x = -*x),
+                Dtype::F64 => bytemuck::cast_slice_mut(bytes).iter_mut().for_each(|x: &mut f64| *x = -*x),
             }
         }
-        Ok(Self { kernel, rows, words, stride, offsets })
+        let mut batch = Self { kernel, rows, words, stride, offsets: Vec::new() };
+        if kernel.has_bias() {
+            dispatch(&mut batch);
+        }
+        Ok(batch)
     }
 
     #[inline(always)]
@@ -46,39 +48,31 @@ impl<'a> Batch<'a> {
 }
 
 /// Works out the offsets of byte queries, and makes their bytes signed where they will be multiplied.
-struct Offsets<'a> {
-    kernel: Kernel,
-    bytes: &'a mut [u8],
-    stride: usize,
-}
-
-impl Job for Offsets<'_> {
-    type Output = Vec<i32>;
+impl Job for &mut Batch<'_> {
+    type Output = ();
 
     #[inline(always)]
-    fn run<S: Simd>(self) -> Vec<i32> {
-        let Self { kernel, bytes, stride } = self;
-        let mut offsets = Vec::with_capacity(bytes.len() / stride);
-        for query in bytes.chunks_exact(stride) {
+    fn run<S: Simd>(self) {
+        let Batch { kernel, rows, words, stride, offsets } = self;
+        let bytes: &mut [u8] = &mut bytemuck::cast_slice_mut(words)[..rows.len * *stride];
+        offsets.reserve(rows.len);
+        if kernel.metric == Metric::SphericalHamming {
+            let ones = |query: &[u8]| query.iter().map(|byte| byte.count_ones() as i32).sum::<i32>();
+            return offsets.extend(bytes.chunks_exact(*stride).map(ones));
+        }
+        for query in bytes.chunks_exact(*stride) {
             let (mut sum, mut squares) = (0, 0);
-            if kernel.metric == Metric::SphericalHamming {
-                query
-                    .as_chunks()
-                    .0
-                    .iter()
-                    .for_each(|&word| sum += u32::from_ne_bytes(word).count_ones() as i32);
-                offsets.push(sum);
-                continue;
-            }
             for &byte in query {
                 (sum, squares) = (sum + i32::from(byte) - 128, squares + i32::from(byte) * i32::from(byte));
             }
             offsets.push(if kernel.metric.is_squared() { squares } else { 0 } - 2 * S::Ints::DOT_SHIFT * sum);
         }
-        if kernel.metric != Metric::SphericalHamming {
-            bytes.iter_mut().for_each(|byte| *byte ^= 128);
+        bytes.iter_mut().for_each(|byte| *byte ^= 128);
+        if S::Ints::SPLITS_WORDS {
+            let split =
+                |word: &[u8; 4]| bytemuck::cast::<_, u64>([0, 2, 1, 3].map(|nth| i16::from(word[nth] as i8)));
+            (*words, *stride) = (bytes.as_chunks().0.iter().map(split).collect(), 2 * *stride);
         }
-        offsets
     }
 }
 

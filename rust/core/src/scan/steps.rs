@@ -12,6 +12,36 @@ pub trait Step {
     const BIASED: bool = false;
 
     fn step(total: Self::V, row: Self::V, query: Self::V) -> Self::V;
+
+    /// A step with one word of a batch's query in every lane.
+    ///
+    /// # Safety
+    /// The query must have that word.
+    #[inline(always)]
+    unsafe fn step_from(total: Self::V, row: Self::V, query: *const Scalar<Self>, word: usize) -> Self::V {
+        Self::step(total, row, Self::V::splat(unsafe { query.add(word).read() }))
+    }
+}
+
+pub type Scalar<K> = <<K as Step>::V as Vector>::Scalar;
+
+/// Squared distances and inner products of bytes, at one instruction for each vector.
+pub struct ByteDot<V>(PhantomData<V>);
+
+impl<V: Ints> Step for ByteDot<V> {
+    type V = V;
+    const HEAVY: bool = V::WIDENS_BYTES;
+    const BIASED: bool = true;
+
+    #[inline(always)]
+    fn step(total: V, row: V, query: V) -> V {
+        total.add_dot(row, query)
+    }
+
+    #[inline(always)]
+    unsafe fn step_from(total: V, row: V, query: *const i32, word: usize) -> V {
+        unsafe { total.add_dot_from(row, query, word) }
+    }
 }
 
 macro_rules! step {
@@ -32,10 +62,6 @@ macro_rules! step {
     };
 }
 
-step!(
-    /// Squared distances and inner products of bytes, at one instruction for each vector.
-    ByteDot: Ints, HEAVY = V::WIDENS_BYTES, BIASED = true; |total, row, query| total.add_dot(row, query)
-);
 step!(
     /// Squared distances of bytes, for rows that have no bias at hand.
     ByteSquares: Ints; |total, row, query| total.add_squares(row.byte_gaps(query))

@@ -6,13 +6,11 @@
 //! across lanes.
 
 use super::kernel::{float_key, spherical};
-use super::steps::{ByteDot, ByteGaps, DifferingBits, Gaps, Products, Squares, Step};
+use super::steps::{ByteDot, ByteGaps, DifferingBits, Gaps, Products, Scalar, Squares, Step};
 use super::{BLOCK, Batch, GROUP, LONGEST_STRIP, STRIDE, Scores};
 use crate::buffer::LINE;
 use crate::simd::{Ints, Job, Simd, Vector, dispatch, prefetch_line, vectorized};
 use crate::{Dtype, Metric};
-
-type Scalar<K> = <<K as Step>::V as Vector>::Scalar;
 
 /// Repeats the body for each index below a constant of at most [`GROUP`]. The compiler declines to unroll
 /// the longer of these loops, and the totals would then live in memory.
@@ -206,9 +204,8 @@ impl<V: Ints, K: Step, const Q: usize> Tile<V, K, Q> {
                     vectors[n] = K::V::load(columns[n].add(word * BLOCK));
                 }
                 unrolled!(q < Q, {
-                    let query = K::V::splat(self.queries[q].add(word).read());
                     for n in 0..N {
-                        totals[q][n] = K::step(totals[q][n], vectors[n], query);
+                        totals[q][n] = K::step_from(totals[q][n], vectors[n], self.queries[q], word);
                     }
                 });
                 for line in 0..fetched_lines {

@@ -23,6 +23,16 @@ pub unsafe fn run<J: Job>(job: J) -> J::Output {
 #[repr(transparent)]
 struct Avx2<const VNNI: bool>(__m256i);
 
+impl<const VNNI: bool> Avx2<VNNI> {
+    // `maddubs` would saturate, so even and odd bytes are widened and multiplied apart.
+    forward! {
+        fn add_split_dot(self, unsigned: Self, even: Self, odd: Self) -> Self {
+            let even = _mm256_madd_epi16(_mm256_and_si256(unsigned.0, _mm256_set1_epi16(255)), even.0);
+            self.add(Self(even)).add(Self(_mm256_madd_epi16(_mm256_srli_epi16::<8>(unsigned.0), odd.0)))
+        }
+    }
+}
+
 impl<const VNNI: bool> Simd for Avx2<VNNI> {
     type Ints = Self;
     type F32 = F32;
@@ -43,6 +53,17 @@ impl<const VNNI: bool> Vector for Avx2<VNNI> {
 
 impl<const VNNI: bool> Ints for Avx2<VNNI> {
     const WIDENS_BYTES: bool = !VNNI;
+    const SPLITS_WORDS: bool = !VNNI;
+
+    #[inline(always)]
+    unsafe fn add_dot_from(self, unsigned: Self, signed: *const i32, word: usize) -> Self {
+        let read = |nth: usize| unsafe { signed.add(nth).read() };
+        if VNNI {
+            self.add_dot(unsigned, Self::splat(read(word)))
+        } else {
+            self.add_split_dot(unsigned, Self::splat(read(2 * word)), Self::splat(read(2 * word + 1)))
+        }
+    }
 
     forward! {
         fn min(self, other: Self) -> Self { Self(_mm256_min_epi32(self.0, other.0)) }
@@ -65,11 +86,8 @@ impl<const VNNI: bool> Ints for Avx2<VNNI> {
             if VNNI {
                 return Self(_mm256_dpbusd_avx_epi32(self.0, unsigned.0, signed.0));
             }
-            // `maddubs` would saturate, so even and odd bytes are widened and multiplied apart.
-            let even_signed = _mm256_srai_epi16::<8>(_mm256_slli_epi16::<8>(signed.0));
-            let even = _mm256_madd_epi16(_mm256_and_si256(unsigned.0, _mm256_set1_epi16(255)), even_signed);
-            let odd = _mm256_madd_epi16(_mm256_srli_epi16::<8>(unsigned.0), _mm256_srai_epi16::<8>(signed.0));
-            self.add(Self(even)).add(Self(odd))
+            let even = _mm256_srai_epi16::<8>(_mm256_slli_epi16::<8>(signed.0));
+            self.add_split_dot(unsigned, Self(even), Self(_mm256_srai_epi16::<8>(signed.0)))
         }
         fn add_bytes(self, bytes: Self) -> Self {
             let ones = _mm256_set1_epi8(1);

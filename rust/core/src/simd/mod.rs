@@ -75,6 +75,8 @@ pub trait Ints: Vector<Scalar = i32> {
     const DOT_SHIFT: i32 = 0;
     /// Whether [`Self::add_dot`] widens its operands, which takes registers from the tile.
     const WIDENS_BYTES: bool = false;
+    /// Whether [`Self::add_dot_from`] takes a word as two: its even bytes and its odd ones, widened to `i16`.
+    const SPLITS_WORDS: bool = false;
 
     fn min(self, other: Self) -> Self;
     fn and(self, other: Self) -> Self;
@@ -91,6 +93,15 @@ pub trait Ints: Vector<Scalar = i32> {
     fn add_dot(self, unsigned: Self, signed: Self) -> Self;
     /// Adds the number of set bits in each lane.
     fn add_ones(self, bits: Self) -> Self;
+
+    /// [`Self::add_dot`] with one word of `signed` in every lane.
+    ///
+    /// # Safety
+    /// The word, or its two halves, must be readable.
+    #[inline(always)]
+    unsafe fn add_dot_from(self, unsigned: Self, signed: *const i32, word: usize) -> Self {
+        self.add_dot(unsigned, Self::splat(unsafe { signed.add(word).read() }))
+    }
 
     /// Adds the four unsigned bytes of each lane.
     #[inline(always)]
