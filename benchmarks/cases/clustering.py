@@ -43,7 +43,7 @@ def snn_speed() -> None:
     for width in (384, 16, 2):
         rows = _reduced(tokens, width)
         ours = seconds(partial(knnrs.SNNClustering().fit, rows))
-        theirs, finished = _hdbscan_seconds(rows, max(PATIENCE * ours, 20))
+        theirs, finished = _hdbscan_seconds(rows, max(PATIENCE * ours, 15))
         peer = "HDBSCAN" if finished else "HDBSCAN stopped unfinished at"
         show_ratio(f"{ROWS} x {width}", ours, {peer: theirs}, target=10)
     tracemalloc.start()
@@ -87,6 +87,7 @@ def _hdbscan_seconds(rows: np.ndarray, limit: float) -> tuple[float, bool]:
     process.join(limit)
     elapsed, finished = time.perf_counter() - start, process.exitcode == 0
     process.kill()
+    process.join()
     return elapsed, finished
 
 

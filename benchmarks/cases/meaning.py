@@ -22,4 +22,4 @@ def dino() -> None:
         for start in range(0, len(paths), 8):
             network(**processor([Image.open(path) for path in paths[start : start + 8]], return_tensors="pt"))
 
-    race("32 photos", lambda: list(extractor.many(paths)), {"transformers": plain}, budget=3)
+    race("32 photos", lambda: list(extractor.many(paths)), {"transformers": plain}, budget=5)

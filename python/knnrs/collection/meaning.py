@@ -12,7 +12,7 @@ from knnrs.collection.rankers import Ranker, Ranking
 from knnrs.collection.snapshot import Snapshot
 from knnrs.images.decode import Picture
 from knnrs.images.dino import Dino
-from knnrs.vectors import ExactIndex, load_index
+from knnrs.vectors import ExactIndex, Index, load_index
 
 _EXTRACTOR = Dino()
 _INDEX_FILE = "tokens.knnrs"
@@ -28,7 +28,7 @@ def _extract(pictures: Sequence[Picture]) -> list[Arrays]:
     return [{"embedding": np.asarray(features.embedding)[None]} for features in _EXTRACTOR.many(pictures)]
 
 
-def _index(snapshot: Snapshot) -> ExactIndex:
+def _index(snapshot: Snapshot) -> Index:
     def build(directory: Path, previous: Path | None) -> None:
         ExactIndex(snapshot.features("dino").stacked("embedding"), metric="cosine").save(
             directory / _INDEX_FILE

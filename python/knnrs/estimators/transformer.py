@@ -83,9 +83,9 @@ class KNeighborsTransformer(neighbors.KNeighborsTransformer):  # type: ignore[mi
         ):
             return super().kneighbors(X, n_neighbors, return_distance)
         if X is None:
-            distances, indices = self._index.neighbors(k)
+            distances, indices = self._index.neighbors(int(k))
         elif self._can_search(queries := validate_data(self, X, accept_sparse="csr", reset=False)):
-            distances, indices = self._index.search(queries, k)
+            distances, indices = self._index.search(queries, int(k))
         else:
             return super().kneighbors(X, n_neighbors, return_distance)
         return (distances.astype(np.float64), indices) if return_distance else indices

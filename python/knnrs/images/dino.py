@@ -27,7 +27,7 @@ _CHANNEL_MEANS = np.array([0.485, 0.456, 0.406], np.float32)
 _CHANNEL_DEVIATIONS = np.array([0.229, 0.224, 0.225], np.float32)
 # Pictures of one shape are batched within a window, so that results still stream in order.
 _WINDOW = 32
-_BATCH = 8
+_BATCH = 4
 # torch spreads each batch over the cores itself, so callers' threads take turns.
 _network_lock = threading.Lock()
 

@@ -98,7 +98,8 @@ def _lasting_clusters(neighbors: Numbers, strength: NDArray[np.int32], min_size:
     """
     count = len(neighbors)
     chosen = parts = np.full(count, NOISE)
-    mass = mass_of_parts = np.zeros(count)
+    mass: np.ndarray = np.zeros(count)
+    mass_of_parts: np.ndarray = np.zeros(count)
     for level in range(int(strength.max()), 0, -1):
         clusters = _clusters_of(neighbors, strength >= level, min_size)
         inside, in_part = clusters != NOISE, parts != NOISE

@@ -12,8 +12,8 @@ from sklearn.neighbors import BallTree
 
 import knnrs
 
-_FLANN_KD_TREES = {"algorithm": 1, "trees": 4}
-_FLANN_SEARCH = {"checks": 32}
+_FLANN_KD_TREES: dict[str, Any] = {"algorithm": 1, "trees": 4}
+_FLANN_SEARCH: dict[str, Any] = {"checks": 32}
 
 
 @dataclass(frozen=True)
