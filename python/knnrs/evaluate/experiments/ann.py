@@ -87,11 +87,11 @@ def _rows_and_queries(
     if query_file is not None:
         queries = read_vectors(query_file, limit=most_queries)
     else:
-        held_out = min(most_queries, max(len(rows) // 10, 1))
-        # Descriptors stay in order, so that the queries come from other pictures than the rows.
+        random, held_out = np.random.default_rng(seed), max(len(rows) // 10, 1)
+        # Descriptors stay in order, so that the queries come from many pictures that are not in the index.
         if from_file:
-            rows = rows[np.random.default_rng(seed).permutation(len(rows))]
-        rows, queries = rows[:-held_out], rows[-held_out:]
+            rows, held_out = random.permutation(rows), min(held_out, most_queries)
+        rows, queries = rows[:-held_out], random.permutation(rows[-held_out:])[:most_queries]
     # TEXMEX keeps SIFT's bytes as floats. As bytes they give the same distances, sooner.
     if _are_bytes(queries) and _are_bytes(rows):
         return rows.astype(np.uint8), queries.astype(np.uint8)
