@@ -1,3 +1,4 @@
+from pathlib import Path
 from typing import ClassVar
 
 import pytest
@@ -36,8 +37,9 @@ def test_any_source_of_a_picture_gives_the_same_scores(model, test):
     with Image.open(path) as image:
         scores = model.decision_function([path, str(path), path.read_bytes(), image, knnrs.read_image(path)])
     assert (scores == scores[0]).all()
-    with pytest.raises(TypeError, match="in a list"):
-        model.predict(str(path))
+    for single in str(path), knnrs.read_image(path):
+        with pytest.raises(TypeError, match="in a list"):
+            model.predict(single)
 
 
 def test_classify_gives_the_margin_over_the_runner_up(model, test):
@@ -78,6 +80,13 @@ def test_the_extractor_is_saved_with_the_model(extractor, train, test, tmp_path)
     model = LocalNBNNClassifier.load(tmp_path / "model")
     assert model.extractor == extractor
     assert model.score(*test) == 1
+
+
+def test_a_model_of_the_first_format_still_labels(test):
+    # Never write this file again: it stands for the models that users have saved.
+    model = LocalNBNNClassifier.load(Path(__file__).with_name("format-1.model"))
+    assert model.score(*test) == 1
+    assert min(prediction.margin for prediction in model.classify(test[0])) > 0.2
 
 
 def test_an_extractor_of_ones_own_is_given_again(train, test, tmp_path):

@@ -1,7 +1,7 @@
 """The scikit-learn side of the NBNN classifiers: fitting, predicting, saving."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Iterator, Sequence, Sized
+from collections.abc import Iterable, Iterator, Sized
 from itertools import chain
 from typing import Any, ClassVar, Self
 
@@ -165,7 +165,9 @@ class DescriptorClassifier(ClassifierMixin, BaseEstimator, ABC):  # type: ignore
         skipped: list[tuple[int, str]] = []
 
         def usable() -> Iterator[Described]:
-            pictures = extraction.describe(_shuffled(extraction.as_inputs(X), len(labels), random), extractor)
+            pictures = extraction.describe(
+                _shuffled(extraction.as_inputs(X, extractor), len(labels), random), extractor
+            )
             for picture in track(pictures, "Learning the examples", len(labels)):
                 if picture.problem is None:
                     yield picture
@@ -209,7 +211,7 @@ class DescriptorClassifier(ClassifierMixin, BaseEstimator, ABC):  # type: ignore
             encoded = knowledge.examples.codebook.encode(picture.descriptors, probes)
             return picture._replace(descriptors=np.empty((0, 0))), encoded
 
-        pictures = extraction.describe(enumerate(extraction.as_inputs(X)), self.extractor_)
+        pictures = extraction.describe(enumerate(extraction.as_inputs(X, self.extractor_)), self.extractor_)
         cells_per_batch = _DISTANCES_PER_BATCH // self._distances_per_row(knowledge.examples.listing())
         total = len(X) if isinstance(X, Sized) else None
         batches = _batches(track(map_ordered(encode, pictures), "Labelling", total), cells_per_batch)
@@ -275,7 +277,9 @@ def _shuffled(inputs: Iterable[Any], count: int, random: np.random.Generator) ->
     if isinstance(inputs, Sized):
         if len(inputs) != count:
             raise ValueError(f"there are {len(inputs)} pictures but {count} labels")
-        items = inputs if isinstance(inputs, Sequence) else list(inputs)
+        # A data set that loads on demand is not made to load everything. pandas indexes by label, not place.
+        by_place = hasattr(inputs, "__getitem__") and not hasattr(inputs, "iloc")
+        items: Any = inputs if by_place else list(inputs)
         yield from ((number, items[number]) for number in random.permutation(count).tolist())
         return
     number = -1

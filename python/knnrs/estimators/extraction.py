@@ -77,8 +77,9 @@ def from_settings(saved: dict[str, Any]) -> Extractor:
     return "precomputed"
 
 
-def as_inputs(inputs: Iterable[Any]) -> Iterable[Any]:
-    if isinstance(inputs, str | bytes | os.PathLike | Features) or not np.iterable(inputs):
+def as_inputs(inputs: Iterable[Any], extractor: Extractor) -> Iterable[Any]:
+    is_rgb = isinstance(inputs, np.ndarray) and inputs.shape[2:] == (3,) and not isinstance(extractor, str)
+    if is_rgb or isinstance(inputs, str | bytes | os.PathLike | Features) or not np.iterable(inputs):
         raise TypeError("expected a list of pictures; put a single picture in a list")
     return inputs
 
