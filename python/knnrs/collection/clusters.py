@@ -1,35 +1,38 @@
-"""Groups pictures of one object or place.
+"""Groups pictures of one object or place, by the neighbours that they share.
 
-Every picture is searched for and lists the matches that are likely related. Two pictures are linked if each
-lists the other and their lists mostly agree, so one chance match does not join two groups. A match that is
-beyond doubt needs no agreement: the short lists within a large group may hardly overlap.
+Every picture is searched for, and lists its matches with the chance that each is related. Two pictures are as
+similar as their lists, each with its owner added. Groups then merge while their mean similarity is high, so
+one chance match does not join two of them. A match that is beyond doubt joins its pictures at once, because
+the short lists within a large group may hardly overlap.
 """
 
 from collections.abc import Iterable
 from concurrent.futures import Executor
 from functools import partial
+from itertools import chain
 from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.sparse import coo_array
+from scipy.sparse import csr_array, diags_array, eye_array
 from scipy.sparse.csgraph import connected_components
+from scipy.sparse.linalg import norm
+from scipy.special import expit
 
-from knnrs.collection.content import KINDS, ContentSearch
+from knnrs.collection.content import KINDS, SURE_EVIDENCE, ContentSearch
 from knnrs.collection.content_index import Items
+from knnrs.collection.rankers import Ranking
 from knnrs.collection.results import Record, Results
 from knnrs.collection.snapshot import Snapshot
 from knnrs.parallel import map_ordered
 from knnrs.progress import track
-from knnrs.vectors.shared_neighbors import shared_counts
 
 __all__ = ["KINDS", "Cluster", "find_clusters"]
 
 _LIST_LENGTH = 12
 _BATCH_PICTURES = 32
-_LIKELY_SCORE = 0.5
-_SURE_SCORE = 0.85
-_LEAST_OVERLAP = 0.6
+_LEAST_EVIDENCE = -3.0
+_LEAST_SIMILARITY = 0.3
 
 
 class Cluster(list[Path]):
@@ -49,14 +52,13 @@ def find_clusters(snapshot: Snapshot, executor: Executor | None = None) -> Resul
     if not len(snapshot):
         return Results()
     ContentSearch(snapshot)  # Its indexes are built here, once, rather than by each worker.
-    batches = [
-        range(start, len(snapshot))[:_BATCH_PICTURES] for start in range(0, len(snapshot), _BATCH_PICTURES)
-    ]
-    searches = map_ordered(partial(_matches, snapshot), batches, executor)
-    lists = track((found for batch in searches for found in batch), "Finding neighbours", len(snapshot))
-    neighbors, scores = map(np.array, zip(*lists, strict=True))
+    batches = np.array_split(np.arange(len(snapshot)), len(snapshot) // _BATCH_PICTURES + 1)
+    searches = chain.from_iterable(map_ordered(partial(_matches, snapshot), batches, executor))
+    lists = track(searches, "Finding neighbours", len(snapshot))
+    neighbors, evidence = map(np.array, zip(*lists, strict=True))
+    labels = _average_linkage(_unit_lists(neighbors, evidence), _sure_groups(snapshot, neighbors, evidence))
     groups: dict[int, list[Path]] = {}
-    for item, label in enumerate(_link(neighbors, scores).tolist()):
+    for item, label in enumerate(labels.tolist()):
         groups.setdefault(label, []).extend(snapshot.paths(item))
     clusters = sorted(
         (sorted(paths) for paths in groups.values() if len(paths) > 1), key=lambda c: (-len(c), c)
@@ -64,20 +66,51 @@ def find_clusters(snapshot: Snapshot, executor: Executor | None = None) -> Resul
     return Results(Cluster(paths, number) for number, paths in enumerate(clusters, 1))
 
 
-def _matches(snapshot: Snapshot, batch: range) -> list[tuple[Items, NDArray[np.float64]]]:
-    search, sift, color = ContentSearch(snapshot), snapshot.features("sift"), snapshot.features("color")
-    return [
-        search.rank(sift[item], color[item], _LIST_LENGTH, shortlist=_LIST_LENGTH, without=item)
-        for item in batch
-    ]
+def _matches(snapshot: Snapshot, items: Items) -> list[Ranking]:
+    return [_matches_outside(snapshot, group) for group in items[:, None]]
 
 
-def _link(neighbors: Items, scores: NDArray[np.float64]) -> NDArray[np.int32]:
-    """A label for each item, from its (n, k) best matches and their scores."""
-    likely = np.where(scores >= _LIKELY_SCORE, neighbors, -1)
-    lengths = np.count_nonzero(likely >= 0, axis=1) + 1
-    overlap = shared_counts(likely, mutual=True) / np.sqrt(lengths[:, None] * lengths[neighbors])
-    rows, columns = np.nonzero((overlap >= _LEAST_OVERLAP) | (scores >= _SURE_SCORE))
-    links = coo_array((np.ones(len(rows), bool), (rows, neighbors[rows, columns])), (len(neighbors),) * 2)
-    labels: NDArray[np.int32] = connected_components(links, directed=False)[1]
+def _matches_outside(snapshot: Snapshot, group: Items) -> Ranking:
+    """The best matches of the group's first picture among the pictures of other groups."""
+    sift, color = (snapshot.features(kind)[group[0]] for kind in KINDS)
+    return ContentSearch(snapshot).rank(sift, color, _LIST_LENGTH, shortlist=_LIST_LENGTH, without=group)
+
+
+def _sure_groups(snapshot: Snapshot, neighbors: Items, evidence: NDArray[np.float64]) -> Items:
+    """Labels that join the matches that are beyond doubt."""
+    sure = evidence >= SURE_EVIDENCE
+    labels: Items = connected_components(_graph(neighbors, evidence, sure), directed=False)[1]
+    # A list that is all sure may hide more, such as the copies of another size.
+    crowded = np.flatnonzero(sure.all(axis=1))
+    for item in crowded[np.unique(labels[crowded], return_index=True)[1]]:
+        while True:
+            others = np.setdiff1d(np.flatnonzero(labels == labels[item]), item)
+            items, further = _matches_outside(snapshot, np.r_[item, others])
+            if not (further >= SURE_EVIDENCE).any():
+                break
+            labels[np.isin(labels, labels[items[further >= SURE_EVIDENCE]])] = labels[item]
     return labels
+
+
+def _unit_lists(neighbors: Items, evidence: NDArray[np.float64]) -> csr_array:
+    chances = _graph(neighbors, expit(evidence), evidence >= _LEAST_EVIDENCE)
+    lists = (chances + chances.T) / 2 + eye_array(len(neighbors))
+    return diags_array(1 / norm(lists, axis=1)) @ lists
+
+
+def _graph(neighbors: Items, weights: NDArray[np.float64], kept: NDArray[np.bool_]) -> csr_array:
+    return csr_array((weights[kept], (kept.nonzero()[0], neighbors[kept])), (len(neighbors),) * 2)
+
+
+def _average_linkage(rows: csr_array, labels: Items) -> Items:
+    """Merges groups that are each other's closest, while the mean product of their rows is high enough."""
+    while True:
+        _, labels, sizes = np.unique(labels, return_inverse=True, return_counts=True)
+        means = csr_array((1 / sizes[labels], (labels, np.arange(len(labels))))) @ rows
+        similarities = means @ means.T
+        similarities.setdiag(0)
+        groups, closest = np.arange(len(sizes)), similarities.argmax(axis=1)
+        merging = (closest[closest] == groups) & (similarities[groups, closest] >= _LEAST_SIMILARITY)
+        if not merging.any():
+            return labels
+        labels = np.where(merging, np.minimum(groups, closest), groups)[labels]

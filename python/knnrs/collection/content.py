@@ -1,8 +1,8 @@
 """Ranks pictures by content: the same object or place.
 
 The vote over the inverted file and the colour signature pick a shortlist, which is then matched exactly.
-Their weighted sum, the evidence, has a fixed scale, so a score means the same in every collection. The
-weights are a logistic regression on the even-numbered groups of INRIA Holidays.
+Their weighted sum, the evidence, is roughly the log of the odds that two pictures are related, whatever the
+size of the collection. The weights are rounded from logistic regressions on INRIA Holidays' even groups.
 """
 
 from collections.abc import Iterator, Sequence
@@ -10,7 +10,7 @@ from functools import partial
 from pathlib import Path
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from knnrs.collection.content_index import Items, content_index
 from knnrs.collection.content_kind import unpack_features
@@ -34,14 +34,20 @@ _MIRRORED_POINTS = 128
 # A vote this high is no accident.
 _SURE_VOTE = 2.0
 
-_FIRST_VOTE_WEIGHT = 8.0
-_VOTE_WEIGHT = 2.0
-_MATCH_WEIGHT = 0.6
-_AGREEMENT_WEIGHT = 0.33
-_COLOR_WEIGHT = 38.0
-_RARITY_WEIGHT = 29.0
-# The evidence that scores 0.5: about where a picture is as likely to be related as not.
-_EVEN_ODDS = 8.0
+# The vote counts for much in picking the shortlist, and for little once the exact matches are known.
+_FIRST_VOTE_WEIGHT = 5.0
+_VOTE_WEIGHT = 0.5
+_MATCH_WEIGHT = 0.2
+_AGREEMENT_WEIGHT = 0.2
+_COLOR_WEIGHT = 25.0
+_RARITY_WEIGHT = 16.0
+_PRIOR = 0.7
+SURE_EVIDENCE = 6.0
+
+# What a typical picture of the shortlist gets is taken off all, or pictures of one style would seem related.
+_USUAL_MATCH_WEIGHT = 0.4
+_USUAL_RARITY_WEIGHT = 9.0
+_CHANCE_MATCH_RANGE = (5.0, 12.0)
 
 _RARITY_SAMPLE = 1024
 _RARITY_NEIGHBORS = 10
@@ -59,28 +65,28 @@ class ContentSearch:
         )
 
     def rank(
-        self, sift: Arrays, color: Arrays, k: int, *, shortlist: int = _SHORTLIST, without: int | None = None
+        self, sift: Arrays, color: Arrays, k: int, *, shortlist: int = _SHORTLIST, without: ArrayLike = ()
     ) -> Ranking:
-        """The best k items for a picture's stored features, and their scores. `without` is left out."""
+        """The best k items for a picture's stored features, and their evidence. `without` are left out."""
         query = unpack_features(sift)
         votes, mirrored = self._votes(query.descriptors)
         unlike = 1 - color_similarity(pairwise_distances(color["signature"], self._colors)[0])
-        by_color = _RARITY_WEIGHT * self._rarity - _COLOR_WEIGHT * unlike
-        items, first_evidence = best_items(_FIRST_VOTE_WEIGHT * votes + by_color, max(k, shortlist) + 1)
-        wanted = np.flatnonzero(items != without)[: max(k, shortlist)]
-        items, first_evidence = items[wanted], first_evidence[wanted]
+        by_color = _PRIOR + _RARITY_WEIGHT * self._rarity - _COLOR_WEIGHT * unlike
+        guesses, without = _FIRST_VOTE_WEIGHT * votes + by_color, np.asarray(without, np.int64)
+        guesses[without] = -np.inf
+        items, guessed = best_items(guesses, 2 * max(k, shortlist))
+        items, guessed = (column[: len(guesses) - len(without)] for column in (items, guessed))
         evidence = (_VOTE_WEIGHT * votes[items] + by_color[items]).astype(np.float64)
         for start in range(0, len(items), shortlist):
-            batch = slice(start, start + shortlist)
-            evidence[batch] += self._match(query, items[batch], mirrored[items[batch]])
-            # A picture with many copies fills the shortlist, so go on while most of it is related.
-            if np.median(evidence[batch]) < 2 * _EVEN_ODDS:
-                rest = first_evidence[batch.stop :]
-                evidence[batch.stop :] = rest - rest[:1] + evidence[: batch.stop].min()
+            end = start + shortlist
+            evidence[start:end] += self._match(query, items[start:end], mirrored[items[start:end]])
+            # A picture with many copies overflows the shortlist: go on until they run out or k are found.
+            sure = evidence[:end] >= SURE_EVIDENCE
+            if not sure[end - shortlist // 2 :].any() or sure.sum() >= k:
+                evidence[end:] = guessed[end:] - guessed[end : end + 1] + evidence[:end].min()
                 break
         order = np.argsort(-evidence, kind="stable")[:k]
-        odds = np.logaddexp(evidence[order], 0) / _EVEN_ODDS
-        return items[order], odds / (1 + odds)
+        return items[order], evidence[order]
 
     def _votes(self, descriptors: NDArray[np.uint8]) -> tuple[NDArray[np.float32], NDArray[np.bool_]]:
         """Each item's vote, and whether it came from the query's mirror image."""
@@ -101,7 +107,9 @@ class ContentSearch:
             flipped = mirror_features(Features(stacked.descriptors[rows], stacked.keypoints[rows]), width=1)
             stacked.descriptors[rows], stacked.keypoints[rows] = flipped.descriptors, flipped.keypoints
         matched, agreeing = match_strengths(query, stacked, points)
-        return _MATCH_WEIGHT * matched + _AGREEMENT_WEIGHT * agreeing
+        usual = _USUAL_MATCH_WEIGHT * float(np.median(matched).clip(*_CHANCE_MATCH_RANGE))
+        usual += _USUAL_RARITY_WEIGHT * float(np.median(self._rarity[items]))
+        return _MATCH_WEIGHT * matched + _AGREEMENT_WEIGHT * agreeing - usual
 
 
 def _save_colors(snapshot: Snapshot, directory: Path, previous: Path | None) -> None:
@@ -123,10 +131,11 @@ def _rank(snapshot: Snapshot, queries: Sequence[Query], k: int) -> Iterator[Rank
     search = ContentSearch(snapshot)
 
     def answer(query: Query) -> Ranking:
-        items, scores = search.rank(query.features("sift"), query.features("color"), k, without=query.item)
-        if query.item is None:
-            return items, scores
-        return np.r_[query.item, items][:k], np.r_[1.0, scores][:k]
+        own = np.array([] if query.item is None else [query.item], np.int64)
+        items, evidence = search.rank(query.features("sift"), query.features("color"), k, without=own)
+        # Even odds score 0.5. The probability itself would be 1.0 for every copy, and lose their order.
+        strength = np.logaddexp(evidence, 0) / np.log(2)
+        return np.r_[own, items][:k], np.r_[np.ones(len(own)), strength / (1 + strength)][:k]
 
     return map_ordered(answer, queries)
 

@@ -5,6 +5,8 @@ again if other good matches lie where its own turn and scale say they should. Th
 matches and fits no transform, so it also holds for deep scenes seen from another place.
 """
 
+import math
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -13,8 +15,8 @@ from knnrs.images.features import Features
 from knnrs.vectors import CellLists
 
 _QUERY_POINTS = 640
-# The background of a descriptor is its distance to the picture of this rank, or the floor if that is more.
-_BACKGROUND_RANK = 6
+# A descriptor's background is this quantile of its distances to the pictures, or the floor if that is more.
+_BACKGROUND_QUANTILE = 0.25
 _BACKGROUND_FLOOR = 150
 _CHECKED_MATCHES = 32
 _FULL_SUPPORT = 6
@@ -52,8 +54,8 @@ def match_strengths(
 def _gains(distances: NDArray[np.float32], partners: NDArray[np.int64], rows: int) -> NDArray[np.float32]:
     """The lead of each (descriptor, picture) match over the background, if it is its partner's best."""
     # Pictures without descriptors are at an infinite distance, and are nobody's background.
-    ranked = np.sort(distances, axis=1)[:, : np.count_nonzero(partners[0] >= 0)]
-    background = np.maximum(ranked[:, : _BACKGROUND_RANK + 1][:, -1:], _BACKGROUND_FLOOR)
+    rank = math.ceil(_BACKGROUND_QUANTILE * (np.count_nonzero(partners[0] >= 0) - 1))
+    background = np.maximum(np.sort(distances, axis=1)[:, rank, None], _BACKGROUND_FLOOR)
     nearest = np.full(rows + 1, np.inf, np.float32)
     np.minimum.at(nearest, partners.ravel(), distances.ravel())
     return np.maximum(background - distances, 0) * (distances == nearest[partners])

@@ -22,7 +22,7 @@ _VOTING_POINTS = 192
 _PROBES = 2
 _NEIGHBORS = 12
 _PARTNERS = 16
-_LEAST_VOTE = 1.0
+_LEAST_VOTE = 1.5
 _LEAST_VOTERS = 4
 # The vote that scores 0.5.
 _MIDDLE_VOTE = 4.0
@@ -50,7 +50,8 @@ def candidate_pairs(
     """Each likely pair once, the likeliest first. Both snapshots need the "sift" kind.
 
     Within one snapshot, `first < second`. Otherwise `second` is an item of `against`, which may be the same
-    content. A picture names at most 16 partners, so hundreds of copies come out connected, not as all pairs.
+    content. A picture names about 16 partners at most: hundreds of copies come out connected,
+    but not as all pairs.
     """
     if not len(snapshot) or (against is not None and not len(against)):
         nothing = np.empty(0, np.int64)
@@ -100,7 +101,8 @@ def _partners(voters: Snapshot, others: Snapshot | None, batch: Items) -> Candid
     pairs = _best_of_each(pairs)
     pairs = pairs.take(np.argsort(pairs.first, kind="stable"))
     ranks = np.arange(len(pairs.first)) - np.searchsorted(pairs.first, pairs.first)
-    return pairs.take(np.flatnonzero(ranks < _PARTNERS))
+    # A few farther partners tie together tight families of copies, such as those of each size.
+    return pairs.take(np.flatnonzero((ranks < _PARTNERS) | (np.bitwise_count(ranks) == 1)))
 
 
 def _best_of_each(pairs: Candidates) -> Candidates:
