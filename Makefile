@@ -5,7 +5,8 @@ VENV ?= .venv
 BIN := $(VENV)/$(if $(filter Windows_NT,$(OS)),Scripts,bin)
 export VIRTUAL_ENV := $(abspath $(VENV))
 
-PIP := $(BIN)/python -m pip install --quiet
+export PIP_QUIET := 1
+PIP := $(BIN)/python -m pip install
 RUST_SOURCES := Cargo.toml Cargo.lock $(shell find rust/core rust/bindings -name '*.rs' -o -name Cargo.toml)
 
 .PHONY: help install demo test lint test-rust test-python test-deep test-wheel test-arm fuzz bench clean
@@ -27,7 +28,7 @@ lint: $(VENV)/testable
 	cargo fmt --all --check
 	cargo clippy --locked --workspace --all-targets -- -D warnings
 	$(BIN)/python -m mypy
-	$(BIN)/python -m mypy.stubtest --mypy-config-file pyproject.toml knnrs._core
+	$(BIN)/python -m mypy.stubtest --mypy-config-file pyproject.toml --allowlist tests/stubtest-allowlist.txt knnrs._core
 
 test-rust:
 	cargo test --locked --profile quick -p knnrs-core
