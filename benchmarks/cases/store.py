@@ -8,6 +8,7 @@ import tempfile
 import time
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
+from itertools import pairwise
 from pathlib import Path
 
 import cv2
@@ -118,6 +119,39 @@ def unchanged_folder() -> None:
     show_figure("one listing, ms", listing * 1e3)
     show_figure("Collection.open, ms", opening * 1e3)
     show_figure("in listings", opening / listing)
+
+
+@case
+def grown_folder() -> None:
+    """Holidays mAP in a folder that grew from 10 pictures by many updates, and in one indexed in one go."""
+    holidays = knnrs.evaluate.read_holidays(data_folder("holidays"))
+    # Corel comes first, so that the early indexes are trained on pictures unlike the queries.
+    sources = [*sorted(data_folder("corel1000").rglob("*.jpg"))[::4], *holidays.paths]
+    first = len(sources) - len(holidays.paths)
+    labels = [*(f"distractor {number}" for number in range(first)), *holidays.labels]
+    queries = [first + query for query in holidays.queries]
+
+    def score(photos: knnrs.Collection) -> float:
+        found = photos.search_many([sources[query] for query in queries], k=100)
+        rankings = [[int(match.path.stem) for match in matches] for matches in found]
+        return knnrs.evaluate.mean_average_precision(rankings, labels, queries=queries)
+
+    with tempfile.TemporaryDirectory() as scratch:
+        folder, store = Path(scratch, "grown"), Path(scratch, "stores")
+        folder.mkdir()
+        for start, stop in pairwise([0, *np.geomspace(10, len(sources), 120).round().astype(int)]):
+            for number in range(start, stop):
+                shutil.copy(sources[number], folder / f"{number}.jpg")
+            grown = knnrs.Collection.open(folder, store=store)
+        # A copy borrows the features, and builds its own index.
+        at_once = knnrs.Collection.open(shutil.copytree(folder, Path(scratch, "at-once")), store=store)
+        grown_score, score_at_once = score(grown), score(at_once)
+    show_figure(
+        f"mAP after growing by 4% an update, {len(sources)} pictures",
+        grown_score,
+        at_least=score_at_once - 0.01,
+    )
+    show_figure("mAP in one go", score_at_once)
 
 
 def index_folder(folder: Path, store: Path) -> None:

@@ -1,6 +1,8 @@
 """Loads subcommands on demand, and turns every expected failure into one line."""
 
+import atexit
 import difflib
+import gc
 import importlib
 import os
 import sys
@@ -16,6 +18,7 @@ from knnrs.errors import KnnrsError
 # 1 is left to commands that report a finding, as it is in grep and diff.
 FAILED = 2
 INTERRUPTED = 130
+_OBJECTS_BETWEEN_COLLECTIONS = 50_000
 
 
 class LazyGroup(click.Group):
@@ -39,6 +42,9 @@ class LazyGroup(click.Group):
             formatter.write_dl([(name, summary) for name, (_, summary) in self._table.items()])
 
     def main(self, *arguments: Any, **options: Any) -> NoReturn:  # type: ignore[override]
+        # Looking for cycles among imports and listings, and once more at exit, is a tenth of a search.
+        gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
+        atexit.register(gc.freeze)
         try:
             with reporting(), warnings.catch_warnings():
                 warnings.filterwarnings(
