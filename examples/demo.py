@@ -35,6 +35,12 @@ iframe {{ width: 100%; height: 640px; border: 1px solid #8886; border-radius: 8p
 </style>
 <h1>knnrs demo</h1>
 {sections}
+<script>
+addEventListener("load", () => document.querySelectorAll("iframe").forEach(frame => {{
+  const page = frame.contentDocument.documentElement;
+  new ResizeObserver(() => frame.style.height = page.offsetHeight + 1 + "px").observe(page);
+}}));
+</script>
 </html>
 """
 SECTION = """<h2>{title}</h2>
