@@ -24,7 +24,7 @@ def check(requirement, already_installed, scratch):
         builder.create(home)
         programs = Path(builder.ensure_directories(home).bin_path)
         environment = {name: value for name, value in os.environ.items() if name != "PYTHONPATH"}
-        environment["KNNRS_CACHE"] = str(Path(home, "cache"))
+        environment |= {"KNNRS_CACHE": str(Path(home, "cache")), "PIP_DISABLE_PIP_VERSION_CHECK": "1"}
 
         def run(program, *arguments):
             command = [programs / program, *arguments]
@@ -34,7 +34,7 @@ def check(requirement, already_installed, scratch):
             return json.loads(run("knnrs", *command.split(), "--json", "--html", Path(home, "page.html")))
 
         for package in [*already_installed, requirement]:
-            run("python", "-m", "pip", "install", "--quiet", "--disable-pip-version-check", package)
+            run("python", "-m", "pip", "install", "--quiet", "--no-compile", package)
         assert Path(run("python", "-c", "import knnrs; print(knnrs.__file__)")).resolve().is_relative_to(home)
 
         matches = knnrs("search photos query.jpg")
