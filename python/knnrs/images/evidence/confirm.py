@@ -67,7 +67,8 @@ def _compare_pixels(
 ) -> tuple[Overlay, Difference, tuple[bool, bool]]:
     """Compares at a glance and then closely. Also says which picture has a caption, if either."""
     large = geometry.shares(transform, a.size, b.size)[1] * b.area > 1.2 * SHARED_PIXELS
-    aliased = geometry.scale_of(transform) < 0.98 and b.texture.is_photograph
+    resized = geometry.scale_of(transform) < 0.98 and geometry.slant_of(transform) < 0.2 and a.size != b.size
+    aliased = resized and b.texture.is_photograph
     for last, budget in ((not large, SHARED_PIXELS), (True, CLOSE_PIXELS)):
         overlay = superimpose(a, b, transform, points[:, 1], budget)
         if not overlay.valid.any():
@@ -109,10 +110,14 @@ def _check_framing(a: Exhibit, b: Exhibit, transform: Matrix, slack: float) -> N
     if sorted(a.size) != sorted(b.size) or geometry.is_mirrored(transform):
         return
     whole = geometry.frame_to_frame(transform, a.size, b.size)
-    if geometry.gap(transform, whole, a.size) <= slack or geometry.scale_of(transform) < 0.95:
+    if geometry.gap(transform, whole, a.size) <= slack:
         return
     middle = np.append(geometry.corners(a.size).mean(axis=0), 1)
-    if np.abs((transform - whole) @ middle).max() > max(slack, 1) or geometry.slant_of(transform) < 0.9:
+    scale, slant = geometry.scale_of(transform), geometry.slant_of(transform)
+    rotated = np.abs((transform - whole) @ middle).max() <= max(slack, 1) and slant > 0.9
+    # A crop that was enlarged to the old size is level. A second shot from closer up hardly ever is.
+    cropped = scale < 0.95 and slant < 0.2
+    if not (rotated or cropped):
         raise NoCopy(_MOVED)
 
 
@@ -143,6 +148,12 @@ def _check_plain_picture(
             return
         stretched = abs(b.size[0] * a.size[1] - b.size[1] * a.size[0]) > 1.5 * max(a.size)
         busy = b.texture.busy.mean()
-        if not stretched and difference.bias <= 2.5 + 3 * busy and difference.error <= 1.2 + 3 * busy:
+        # In the dark, a lamp that is a little sharper is all that tells two shots apart.
+        refocused = a.size == b.size and difference.sharper is not None
+        if (
+            not (stretched or refocused)
+            and difference.bias <= 2.5 + 3 * busy
+            and difference.error <= 1.2 + 3 * busy
+        ):
             return
     raise NoCopy("too little detail to be sure")
