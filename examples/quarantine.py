@@ -53,7 +53,8 @@ def to_extra(cells: dict[str, str], where: str) -> Extra:
     ):
         raise ValueError(f"{where}: expected two absolute paths and their two SHA-256 hashes")
     better = cells.get("better", "").strip().lower() not in ("", "false", "0", "no")
-    paths = (Path(os.path.normpath(name)) for name in (path, keeper))
+    names = (os.fsdecode(name.encode("utf-8", "surrogateescape")) for name in (path, keeper))
+    paths = (Path(os.path.normpath(name)) for name in names)
     return Extra(*paths, sha256.lower(), keeper_sha256.lower(), better)
 
 

@@ -139,7 +139,7 @@ def _measure_edits(photos: list[Path], every: int, changes: Edits) -> None:
     show_figure(
         f"groups that keep the source, its mirror image or its quarter turn {dict(keepers)}",
         right,
-        at_least=0.95,
+        at_least=0.95 if strict else None,
     )
     mixed = {(keeper[0].stem, photo.stem) for (photo, _), keeper in keeper_of.items() if keeper[0] != photo}
     print("different sources in one group:", sorted(mixed))

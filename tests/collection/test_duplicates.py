@@ -31,7 +31,7 @@ def save_all(folder, **images):
 def test_the_original_is_kept_among_all_its_edits(tmp_path, photo):
     lossy = {name: edit(photo) for name, (_, edit) in (edits.COMMON | edits.RARER).items()}
     # Once all are saved at one JPEG quality, only age tells these from the original.
-    del lossy["mirror"], lossy["quarter turn"], lossy["webp 50"]
+    del lossy["mirror"], lossy["quarter turn"]
     save_all(
         tmp_path, original=photo, **lossy, other=pictures.scene(1), shot=pictures.view(np.asarray(photo), 1)
     )

@@ -18,6 +18,8 @@ ItemPair = tuple[int, int]
 
 _ALIKE_PARTNERS = 4
 _ALIKE_SCORE = 0.5
+# Fewer than one in a hundred of the pairs below this score align, and they are most of the pairs.
+_LEAST_SCORE = 0.3
 
 
 def likely_pairs(
@@ -32,6 +34,7 @@ def likely_pairs(
         ours, theirs = _glimpses(snapshot), _glimpses(against)
         alike = _nearest(ours, theirs) + [(a, b) for b, a in _nearest(theirs, ours)]
     voted = candidate_pairs(snapshot, against, executor=executor)
+    voted = voted.take(np.flatnonzero(voted.score >= _LEAST_SCORE))
     scores = dict.fromkeys(alike, _ALIKE_SCORE)
     for a, b, score in zip(voted.first.tolist(), voted.second.tolist(), voted.score.tolist(), strict=True):
         scores[a, b] = max(score, scores.get((a, b), 0))

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator
 from concurrent.futures import Executor
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import combinations, product
 from pathlib import Path
 
@@ -24,6 +25,8 @@ __all__ = ["KINDS", "Pair", "find_pairs"]
 
 # A picture has only a few candidates. Among related pictures with up to this many pairs, all are compared.
 _ALL_PAIRS_UP_TO = 500
+# Candidates below this score are dropped unless their strongest points match.
+_LONG_SHOT = 0.45
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,7 +47,9 @@ class Pair:
 def find_pairs(snapshot: Snapshot, against: Snapshot | None, executor: Executor | None) -> Results[Pair]:
     """The pairs in the order of their paths. Within one collection, each is given once."""
     relations = _Relations(snapshot, against, executor)
-    relations.compare(likely_pairs(snapshot, against, executor))
+    scores = likely_pairs(snapshot, against, executor)
+    relations.compare(pair for pair, score in scores.items() if score >= _LONG_SHOT)
+    relations.compare(scores, quick=True)
     if against is None:
         relations.found |= {(item, item): IDENTICAL for item in snapshot.copied().tolist()}
     else:
@@ -63,10 +68,10 @@ class _Relations:
         self._tried: set[ItemPair] = set()
         self.found: dict[ItemPair, Findings] = {}
 
-    def compare(self, pairs: Iterable[ItemPair]) -> None:
+    def compare(self, pairs: Iterable[ItemPair], *, quick: bool = False) -> None:
         new = {self._key(*pair) for pair in pairs} - self._tried - self.found.keys()
         self._tried |= new
-        self.found |= hear(_related, self._snapshots, new, self._executor)
+        self.found |= hear(partial(_related, quick=quick), self._snapshots, new, self._executor)
 
     def complete(self) -> None:
         """Adds the pairs that the candidates lacked, among pictures that related pairs connect."""
@@ -142,8 +147,8 @@ class _Relations:
         return (b, a) if self._within and b < a else (a, b)
 
 
-def _related(a: Exhibit, b: Exhibit) -> Findings | None:
-    findings = examine(a, b)
+def _related(a: Exhibit, b: Exhibit, quick: bool) -> Findings | None:
+    findings = examine(a, b, quick=quick)
     return None if findings.kind == "unrelated" else findings
 
 

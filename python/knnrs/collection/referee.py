@@ -108,5 +108,5 @@ class Referee:
 
 
 def _judge(a: Exhibit, b: Exhibit) -> tuple[Findings, Ruling] | None:
-    findings = examine(a, b, only_copies=True)
+    findings = examine(a, b, quick=True)
     return (findings, rule(a, b, findings)) if findings.kind in ("copy", "edited") else None

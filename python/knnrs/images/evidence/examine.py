@@ -13,17 +13,17 @@ from knnrs.images.glimpse import look_alike, resemblance
 _RELATED_INLIERS = 10
 
 
-def examine(a: Exhibit, b: Exhibit, *, only_copies: bool = False) -> Findings:
+def examine(a: Exhibit, b: Exhibit, *, quick: bool = False) -> Findings:
     """Compares two pictures. The order of the arguments changes nothing but the direction of the result.
 
-    `only_copies` saves time, and may call similar pictures unrelated.
+    `quick` saves time, and may call faintly similar pictures unrelated.
     """
     if a.digest == b.digest:
         return IDENTICAL
     if a.digest > b.digest:
-        return examine(b, a, only_copies=only_copies).swapped()
+        return examine(b, a, quick=quick).swapped()
 
-    alignment = align(a.features, b.features, quick=only_copies)
+    alignment = align(a.features, b.features, quick=quick)
     points = alignment.points if alignment else NO_POINTS
     edit = alignment and geometry.editing_transform(alignment, a.size, b.size, _sift_pixel(a, b, alignment))
     guesses = [] if edit is None else [(edit, points)]

@@ -35,6 +35,10 @@ class _Fit(NamedTuple):
 def find_parent(a: Exhibit, b: Exhibit, transform: Matrix, *, retoned: bool) -> int | None:
     """0 if `b` was evidently made from `a`, 1 for the reverse. They are of one size."""
     fits = _lattice_fit(a, b, transform, retoned), _lattice_fit(b, a, np.linalg.inv(transform), retoned)
+    if fits == (None, None) and a.header.format == b.header.format:
+        # Too small or too plain to measure, so the quantisers are taken at their word.
+        finer, coarser = sorted((a.header.coarseness, b.header.coarseness))
+        return int(finer == b.header.coarseness) if coarser > 1.5 * finer else None
     for side, (own, other) in enumerate((fits, fits[::-1])):
         hugged = own and own.typical_miss < 0.15 and own.share_outside < 0.15
         if own and hugged and (other is None or own.typical_miss < other.typical_miss - 0.05):
@@ -53,12 +57,15 @@ def find_parent(a: Exhibit, b: Exhibit, transform: Matrix, *, retoned: bool) -> 
 
 def detail_counts(a: Exhibit, b: Exhibit, transform: Matrix) -> tuple[int, int]:
     """How many cosine coefficients each has that are clearly not zero. Blur and compression leave fewer."""
-    windows = _windows(a, b, transform)
-    if windows is None:
+    # A JPEG looks poorest on its own grid of blocks, so both grids are counted.
+    ours, theirs = _windows(a, b, transform), _windows(b, a, np.linalg.inv(transform))
+    if ours is None or theirs is None:
         return 0, 0
     first, second = (
-        np.count_nonzero(np.abs(_blocks(luma) @ _TO_COEFFICIENTS) > 0.08 * luma.std())
-        for luma in map(to_luma, windows)
+        np.count_nonzero(
+            np.abs(np.vstack([_blocks(to_luma(each)) for each in windows]) @ _TO_COEFFICIENTS) > 3.5
+        )
+        for windows in zip(ours, theirs[::-1], strict=True)
     )
     return int(first), int(second)
 

@@ -117,9 +117,12 @@ def _leads(
         yield Merit.TONES, _clear_lead(second.tone.clipped + 0.002, first.tone.clipped + 0.002, 1.5)
         yield Merit.TONES, _clear_lead(first.tone.contrast, second.tone.contrast, 1.1)
     if findings.kind == "copy":
-        yield Merit.DETAIL, _clear_lead(*detail_counts(a, b, transform), 1.4)
-    if a.header.format == b.header.format:
-        yield Merit.GENERATION, _clear_lead(b.header.coarseness, a.header.coarseness, 2)
+        counts = detail_counts(a, b, transform)
+        richer, poorer = (a, b) if counts[0] > counts[1] else (b, a)
+        # A filter or a finer quantiser raises the count too, though by less than real damage lowers it.
+        flattered = first.sharper or second.sharper or findings.retoned
+        flattered |= richer.header.coarseness < 0.9 * poorer.header.coarseness
+        yield Merit.DETAIL, _clear_lead(*counts, 1.5 if flattered else 1.06)
 
 
 def _clear_lead(first: float, second: float, factor: float) -> float:
