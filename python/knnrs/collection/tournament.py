@@ -36,24 +36,41 @@ def group_around_keepers(
     links: Links, referee: Referee, relink: Callable[[set[int]], Iterable[ItemPair]]
 ) -> dict[int, list[int]]:
     """The members of each keeper. `relink` finds more links among the leaders that it is given."""
-    groups: dict[int, list[int]] = {}
-    while links:
+    keepers: dict[int, int] = {}
+    open_links = links
+    while open_links:
         table = _Table(referee)
-        table.challenge_favorites(_favorites(links))
-        table.play(links)
+        table.challenge_favorites(_favorites(open_links))
+        table.play(open_links)
         # Many copies can fill each other's lists of neighbours, and so hide other copies.
-        while not groups and table.play(relink(set(table.leaders().values()))):
-            table.play(links)
+        while not keepers and table.play(relink(set(table.leaders().values()))):
+            table.play(open_links)
 
         leaders = _review(table.leaders(), referee)
         refused = {item for item, leader in leaders.items() if not referee.may_keep(leader, item)}
         if len(refused) == len(leaders):
             break
-        for item in sorted(leaders.keys() - refused):
-            groups.setdefault(leaders[item], []).append(item)
-        settled = {*groups, *leaders} - refused
-        links = {pair: score for pair, score in links.items() if refused & {*pair} and not settled & {*pair}}
-    return groups
+        keepers |= {item: leader for item, leader in leaders.items() if item not in refused}
+        keepers |= {keeper: keeper for keeper in keepers.values()}
+
+        # One that was refused may belong with another keeper, or else with others like it.
+        ends = (pair[::step] for pair in links for step in (1, -1))
+        chances = [(keepers[other], item) for item, other in ends if item in refused and other in keepers]
+        referee.meet(chances)
+        for keeper, item in chances:
+            if referee.may_keep(keeper, item):
+                keepers.setdefault(item, keeper)
+        open_links = {
+            (a, b): score
+            for (a, b), score in open_links.items()
+            if (a in refused or b in refused) and a not in keepers and b not in keepers
+        }
+
+    groups = defaultdict(list)
+    for item, keeper in sorted(keepers.items()):
+        if item != keeper:
+            groups[keeper].append(item)
+    return dict(groups)
 
 
 def _review(leaders: dict[int, int], referee: Referee) -> dict[int, int]:

@@ -57,7 +57,7 @@ def superimpose(
         if geometry.gap(correction, np.eye(3), size) > _EXACT:
             corrected = to_b @ correction @ np.linalg.inv(to_b) @ transform
             moved = resample(a, np.linalg.inv(corrected) @ to_b, size)
-            if cv2.norm(_relief(moved), reliefs[1], cv2.NORM_L1) < 0.95 * cv2.norm(*reliefs, cv2.NORM_L1):
+            if cv2.norm(_relief(moved), reliefs[1], cv2.NORM_L1) < 0.98 * cv2.norm(*reliefs, cv2.NORM_L1):
                 transform, first = corrected, moved
 
     # Resizers treat the outermost pixels each in their own way.

@@ -120,9 +120,9 @@ def _leads(
         counts = detail_counts(a, b, transform)
         richer, poorer = (a, b) if counts[0] > counts[1] else (b, a)
         # A filter or a finer quantiser raises the count too, though by less than real damage lowers it.
-        flattered = first.sharper or second.sharper or findings.retoned
-        flattered |= richer.header.coarseness < 0.9 * poorer.header.coarseness
-        yield Merit.DETAIL, _clear_lead(*counts, 1.5 if flattered else 1.06)
+        finer = max(1, (poorer.header.coarseness + 0.05) / (richer.header.coarseness + 0.05))
+        filtered = first.sharper or second.sharper or findings.retoned
+        yield Merit.DETAIL, _clear_lead(*counts, 1.5 if filtered else min(1.05 * finer**0.35, 1.5))
 
 
 def _clear_lead(first: float, second: float, factor: float) -> float:
