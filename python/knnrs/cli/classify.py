@@ -58,8 +58,8 @@ def command(
 
     from knnrs.estimators.model_cache import fit_or_load
 
-    extractors = {"sift": knnrs.DenseSift(), "texture": knnrs.DenseSift(position=0), "dino": knnrs.Dino()}
-    model = knnrs.LocalNBNNClassifier(extractors[features], bits=bits)
+    sift = knnrs.DenseSift(position=0) if features == "texture" else knnrs.DenseSift()
+    model = knnrs.LocalNBNNClassifier(knnrs.Dino() if features == "dino" else sift, bits=bits)
     if no_cache:
         model, cached = model.fit(examples.paths, examples.labels, skip_unreadable=True), False
     else:

@@ -26,7 +26,7 @@ class ClassMeans:
 
     def cosines(self, embeddings: NDArray[np.float32]) -> NDArray[np.float64]:
         """Shape (pictures, classes)."""
-        return _unit(embeddings @ self._whitening) @ self._means.T
+        return _unit(embeddings.astype(np.float64) @ self._whitening) @ self._means.T
 
 
 def _unit(rows: NDArray[np.float64]) -> NDArray[np.float64]:

@@ -68,7 +68,7 @@ class Knowledge:
         embeddings: list[NDArray[np.float32]] = []
 
         def descriptor_sets() -> Iterator[Rows]:
-            shapes = before and before.shapes
+            shapes = None if before is None else before.shapes
             for picture in pictures:
                 shapes = require_shapes(picture, shapes)
                 numbers.append(picture.number)

@@ -33,7 +33,7 @@ class FlannNBNN:
         cv2.setRNGSeed(seed % 2**31)
         self._forests = [
             cv2.flann.Index(
-                np.concatenate([sets[at] for at in group], dtype=np.float32),
+                np.concatenate([sets[at] for at in group.tolist()], dtype=np.float32),
                 {"algorithm": _KD_TREES, "trees": trees},
             )
             for group in groups
@@ -48,4 +48,6 @@ class FlannNBNN:
         if self._n_neighbors is None:
             return -np.array([forest.knnSearch(rows, 1, params=search)[1].sum() for forest in self._forests])
         neighbours, distances = self._forests[0].knnSearch(rows, self._n_neighbors + 1, params=search)
-        return np.asarray(vote(distances, self._class_of_row[neighbours]).dense(len(self.classes))[0])
+        return np.asarray(
+            vote(distances, self._class_of_row[np.asarray(neighbours, np.intp)]).dense(len(self.classes))[0]
+        )
