@@ -1,5 +1,6 @@
 from . import evaluate as evaluate
 from ._core import __version__ as __version__
+from .collection.clusters import Cluster as Cluster
 from .collection.duplicates import Duplicate as Duplicate
 from .collection.duplicates import DuplicateGroup as DuplicateGroup
 from .collection.facade import Collection as Collection

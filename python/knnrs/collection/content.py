@@ -41,7 +41,7 @@ _MATCH_WEIGHT = 0.2
 _AGREEMENT_WEIGHT = 0.2
 _COLOR_WEIGHT = 25.0
 _RARITY_WEIGHT = 16.0
-_PRIOR = 0.7
+_PRIOR = 1.1
 SURE_EVIDENCE = 6.0
 
 # What a typical picture of the shortlist gets is taken off all, or pictures of one style would seem related.

@@ -131,10 +131,11 @@ def _build(snapshot: Snapshot, directory: Path, previous: Path | None) -> None:
                 parts.append(old_parts[number])
             pending = np.setdiff1d(pending, np.concatenate(parts))
     if len(pending):
-        with stage("Building the search index", len(pending)) as advance:
-            if not parts:
+        if not parts:
+            with stage("Training the search index"):
                 Codebook.train(_sample(snapshot, pending, cells * SAMPLES_PER_CELL), cells).save(directory)
-            codebook = Codebook.load(directory)
+        codebook = Codebook.load(directory)
+        with stage("Building the search index", len(pending)) as advance:
             for items in np.array_split(pending, -(-len(pending) // _PART_PICTURES)):
                 _write_part(snapshot, items, codebook, directory / str(len(parts)), advance)
                 parts.append(items)

@@ -25,8 +25,7 @@ from knnrs.images.decode import ImageSource
 from knnrs.progress import stage
 
 if TYPE_CHECKING:
-    from typing import Any
-
+    from knnrs.collection.clusters import Cluster
     from knnrs.collection.duplicates import DuplicateGroup
     from knnrs.collection.pairs import Pair
 
@@ -201,7 +200,7 @@ class Collection:
 
         return self._repairing(work, against)
 
-    def clusters(self, *, executor: Executor | None = None) -> Any:
+    def clusters(self, *, executor: Executor | None = None) -> Results[Cluster]:
         """Groups of pictures of one object or place. Pictures in no group are left out."""
         from knnrs.collection import clusters
 

@@ -57,10 +57,11 @@ def candidate_pairs(
         nothing = np.empty(0, np.int64)
         return Candidates(nothing, nothing, np.empty(0, np.float32), nothing, np.empty(0, np.bool_))
     directions = [(snapshot, None)] if against is None else [(snapshot, against), (against, snapshot)]
-    for voters, _ in directions:
-        content_index(voters)  # Built here, once, rather than by each worker.
+    # The indexes are built here, once, rather than by each worker. Every part adds to a batch's memory.
+    parts = max(len(content_index(voters).parts) for voters, _ in directions)
+    batch_size = max(_BATCH_PICTURES // max(parts, 1), 1)
     with stage("Finding related pictures", sum(len(voters) for voters, _ in directions)) as advance:
-        found = [_join(voters, others, executor, advance) for voters, others in directions]
+        found = [_join(voters, others, batch_size, executor, advance) for voters, others in directions]
     if against is None:
         ends = found[0].first, found[0].second
         pairs = found[0]._replace(first=np.minimum(*ends), second=np.maximum(*ends))
@@ -70,9 +71,9 @@ def candidate_pairs(
 
 
 def _join(
-    voters: Snapshot, others: Snapshot | None, executor: Executor | None, advance: Advance
+    voters: Snapshot, others: Snapshot | None, batch_size: int, executor: Executor | None, advance: Advance
 ) -> Candidates:
-    batches = np.array_split(np.arange(len(voters)), len(voters) // _BATCH_PICTURES + 1)
+    batches = np.array_split(np.arange(len(voters)), -(-len(voters) // batch_size))
     found = []
     for batch, pairs in zip(
         batches, map_ordered(partial(_partners, voters, others), batches, executor), strict=True
