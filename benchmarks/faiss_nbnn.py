@@ -23,7 +23,7 @@ def describe(paths) -> tuple[np.ndarray, np.ndarray]:
 
 
 def _spread(function, *columns) -> list:
-    """Maps on all cores, with the libraries' own threads off: for these small jobs they only get in the way."""
+    """Maps on all cores, with the libraries' own threads off, since they only slow these small jobs."""
     cv2.setNumThreads(1)
     one_thread = functools.partial(faiss.omp_set_num_threads, 1)
     with threadpool_limits(1), ThreadPoolExecutor(knnrs.get_num_threads(), initializer=one_thread) as pool:

@@ -33,7 +33,7 @@ def run(
     *,
     seed: int = 0,
     queries: Annotated[int, "Test pictures, at most."] = 500,
-    slow_queries: Annotated[int, "How many of them NBNN on FLANN labels, at a second or two each."] = 50,
+    slow_queries: Annotated[int, "How many of them NBNN on FLANN labels, at a few seconds each."] = 50,
     bits: Annotated[int, "The length of the codes."] = 64,
     checks: Annotated[int, "Leaves that a FLANN search visits."] = 32,
     cells: Annotated[tuple[int, ...], "Cell counts for the last table."] = (30, 125, 500, 2000, 8000),
