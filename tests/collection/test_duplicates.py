@@ -3,6 +3,7 @@ import shutil
 from concurrent.futures import ProcessPoolExecutor
 from multiprocessing import get_context
 
+import cv2
 import numpy as np
 import pytest
 from PIL import ExifTags, Image, ImageOps
@@ -53,10 +54,17 @@ def test_a_jpeg_beats_what_was_made_from_it_whatever_the_size(tmp_path, name, op
     assert grouped(tmp_path) == {"original": {"later"}}
 
 
-def test_a_lossless_original_beats_its_jpeg(tmp_path):
+@pytest.mark.parametrize(("suffix", "quality"), [("jpg", 75), ("jpg", 100), ("webp", 98)])
+def test_a_lossless_original_beats_its_lossy_copy(tmp_path, suffix, quality):
     pictures.save(tmp_path / "original.png", pictures.photo("chelsea"))
-    os.utime(pictures.save(tmp_path / "later.jpg", pictures.photo("chelsea")), (0, 0))
+    os.utime(pictures.save(tmp_path / f"later.{suffix}", pictures.photo("chelsea"), quality=quality), (0, 0))
     assert grouped(tmp_path) == {"original": {"later"}}
+
+
+def test_sixteen_bits_beat_eight(tmp_path):
+    os.utime(pictures.save(tmp_path / "shallow.png", pictures.scene(1)), (0, 0))
+    cv2.imwrite(tmp_path / "deep.tif", pictures.scene(1)[..., ::-1] * np.uint16(257))
+    assert grouped(tmp_path) == {"deep": {"shallow"}}
 
 
 def test_the_file_with_the_cameras_metadata_is_kept(tmp_path, photo):

@@ -6,6 +6,7 @@ pictures away cheaply and leaves RANSAC a set with few outliers.
 """
 
 from dataclasses import dataclass
+from typing import Any
 
 import cv2
 import numpy as np
@@ -15,7 +16,7 @@ from knnrs.images.features import Features
 from knnrs.images.sift import mirror_descriptors, mirror_features
 from knnrs.vectors import knn
 
-Matrix = NDArray[np.float64]
+Matrix = NDArray[np.floating[Any]]
 
 MIN_INLIERS = 5
 _RATIO = 0.85
@@ -110,7 +111,7 @@ def fit_transform(
     start, end = np.ascontiguousarray(source[:, :2]), np.ascontiguousarray(target[:, :2])
 
     def errors(transform: Matrix) -> NDArray[np.float64]:
-        return np.minimum(np.abs(_as_complex(project(transform, start) - end)) / tolerance, 1)
+        return np.asarray(np.abs(_as_complex(project(transform, start) - end)) / tolerance).clip(max=1)
 
     affine, _ = cv2.estimateAffine2D(start[rough], end[rough], ransacReprojThreshold=tolerance, maxIters=100)
     if affine is None or not np.linalg.det(affine[:, :2]) > 0:
@@ -119,8 +120,10 @@ def fit_transform(
     error = errors(best)
     if len(rough) >= 4 * MIN_INLIERS and np.median(error[rough]) > 0.08:
         tilted, _ = cv2.findHomography(start[rough], end[rough], cv2.USAC_FAST, tolerance, maxIters=200)
-        if tilted is not None and (tilted_error := errors(tilted))[rough].mean() < 0.9 * error[rough].mean():
-            best, error = tilted, tilted_error
+        if tilted is not None:
+            tilted_error = errors(tilted := np.asarray(tilted, float))
+            if tilted_error[rough].mean() < 0.9 * error[rough].mean():
+                best, error = tilted, tilted_error
     agree = rows[error < 1]
     return (best, agree) if len(agree) >= MIN_INLIERS else None
 
@@ -142,7 +145,7 @@ def _largest_consensus(source: NDArray[np.float32], target: NDArray[np.float32])
 
 
 def _as_complex(points: NDArray[np.floating]) -> NDArray[np.complexfloating]:
-    return points[:, 0] + 1j * points[:, 1]
+    return np.asarray(points[:, 0] + 1j * points[:, 1])
 
 
 def _first_of_each(values: NDArray[np.number]) -> NDArray[np.int64]:

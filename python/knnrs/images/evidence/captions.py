@@ -28,7 +28,7 @@ def is_captioned(marked: Grey, plain: Grey, changed: Mask, *, labels: bool) -> b
         for rows in _bars(turn(marked), turn(plain), turn(rest)):
             turn(rest)[rows] = False
             covered += (rows.stop - rows.start) / len(turn(rest))
-    for rows in _runs(rest.any(axis=1), bridge=2):
+    for rows in _runs(np.asarray(rest.any(axis=1)), bridge=2):
         columns = np.flatnonzero(rest[rows].any(axis=0))
         box = rows, slice(columns[0], columns[-1] + 1)
         labelled = labels and _is_label(marked[box], plain[box])

@@ -55,7 +55,7 @@ def confirm(a: Exhibit, b: Exhibit, transform: Matrix, points: NDArray[np.float3
 
     tone = difference.retoning
     first, second = (
-        Side(surrounds[side], captioned[side], difference.sharper == side, tone and tone.tones[side])
+        Side(surrounds[side], captioned[side], difference.sharper == side, tone.tones[side] if tone else None)
         for side in (0, 1)
     )
     retoned = tone is not None and difference.bias > 4

@@ -75,7 +75,7 @@ def find_difference(overlay: Overlay, coarseness: float, aliased: bool) -> Diffe
 
     contrasts = np.maximum(contrast.ravel()[spots[telling]], 12)
 
-    coarse = [cv2.pyrDown(cv2.pyrDown(pixels)) for pixels in overlay.pixels]
+    coarse = [_quartered(pixels) for pixels in overlay.pixels]
     colors = [luma_chroma(pixels) for pixels in coarse]
     # On the coarse grid, a difference in sharpness no longer looks like one in contrast.
     rows, columns = np.divmod(spots[telling][::2], contrast.shape[1])
@@ -130,6 +130,10 @@ def _smooth(image: NDArray[Any]) -> NDArray[Any]:
     return cv2.GaussianBlur(image, (5, 5), 1.1)
 
 
+def _quartered(image: NDArray[Any]) -> NDArray[Any]:
+    return cv2.pyrDown(cv2.pyrDown(image))
+
+
 def _gaps_at_equal_sharpness(
     first: Colors, second: Colors, spots: NDArray[np.int64]
 ) -> tuple[Colors, int | None]:
@@ -154,7 +158,7 @@ def _changed_color(
     gaps: Colors, coarse: list[NDArray[Any]], valid: Mask, margin: NDArray[np.float64]
 ) -> Mask:
     """Files keep chroma at a lower resolution, so it is compared on a coarser grid."""
-    inside = cv2.pyrDown(cv2.pyrDown(valid * np.uint8(255))) > 240
+    inside = _quartered(valid * np.uint8(255)) > 240
     if not inside.any():
         return np.zeros_like(valid)
     error = cv2.blur(np.hypot(gaps[..., 0], gaps[..., 1]) * inside, (3, 3))

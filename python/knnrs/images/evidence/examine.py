@@ -25,7 +25,9 @@ def examine(a: Exhibit, b: Exhibit, *, quick: bool = False) -> Findings:
 
     alignment = align(a.features, b.features, quick=quick)
     points = alignment.points if alignment else NO_POINTS
-    edit = alignment and geometry.editing_transform(alignment, a.size, b.size, _sift_pixel(a, b, alignment))
+    edit = None
+    if alignment:
+        edit = geometry.editing_transform(alignment, a.size, b.size, _sift_pixel(a, b, alignment))
     guesses = [] if edit is None else [(edit, points)]
     # Too few keypoints, or a repeating pattern, hide a plain resized copy from the alignment.
     if look_alike(a.glimpse, b.glimpse) and not _rules_out_resizing(a, b, alignment):

@@ -16,7 +16,7 @@ Polygon = NDArray[np.float64]
 def corners(size: Size) -> Polygon:
     """The outer corners of the corner pixels."""
     width, height = size
-    return np.array([(0, 0), (width, 0), (width, height), (0, height)], float) - 0.5
+    return np.array([(-0.5, -0.5), (width - 0.5, -0.5), (width - 0.5, height - 0.5), (-0.5, height - 0.5)])
 
 
 def resizing(source: Size, target: Size) -> Matrix:
@@ -89,8 +89,8 @@ def shared_region(transform: Matrix, source: Size, target: Size) -> Polygon:
     depths = outline @ transform[2, :2] + transform[2, 2]
     if (depths * depths[0] <= 0).any():  # The horizon of a steep perspective crosses the source.
         return np.empty((0, 2))
-    shapes = (shape.astype(np.float32) for shape in (project(transform, outline), corners(target)))
-    area, region = cv2.intersectConvexConvex(*shapes)
+    cover, frame = project(transform, outline).astype(np.float32), corners(target).astype(np.float32)
+    area, region = cv2.intersectConvexConvex(cover, frame)
     return np.asarray(region, float).reshape(-1, 2) if area > 0 else np.empty((0, 2))
 
 

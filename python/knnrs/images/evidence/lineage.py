@@ -44,13 +44,15 @@ def find_parent(a: Exhibit, b: Exhibit, transform: Matrix, *, retoned: bool) -> 
         if own and hugged and (other is None or own.typical_miss < other.typical_miss - 0.05):
             return side
     for side, (own, other) in enumerate((fits, fits[::-1])):
-        if other and other.share_outside < 0.1 and own is None:
-            return side
-        if own and other and own.typical_miss > other.typical_miss:
-            if other.share_outside < min(0.15, own.share_outside / 2 - 0.015):
-                return side
-        # Were the other file the source of this JPEG, it would not stray so far.
-        elif own and own.share_outside > 0.25 and (b, a)[side].header.steps is None:
+        if other is None:
+            continue
+        if (a, b)[side].header.steps is None:
+            # A file of another format is the JPEG's source if it keeps to the cells, and else came later.
+            return side if other.share_outside < 0.12 else 1 - side
+        strays = own is None or (
+            own.typical_miss > other.typical_miss and own.share_outside > 2 * other.share_outside + 0.03
+        )
+        if strays and other.share_outside < 0.15:
             return side
     return None
 
@@ -90,8 +92,12 @@ def _lattice_fit(jpeg: Exhibit, other: Exhibit, transform: Matrix, retoned: bool
     lattice, found = lattice[usable], found[usable]
     # A filter strengthens or weakens each frequency by its own factor.
     gains = (found * lattice).sum(axis=0) / np.maximum((lattice * lattice).sum(axis=0), 1)
-    misses = np.abs(found / gains.clip(0.2) - lattice)[np.abs(lattice) < 4.5]
-    return _Fit(median(misses), float(np.mean(misses > 0.6))) if misses.size >= 200 else None
+    misses, small = np.abs(found / gains.clip(0.2) - lattice), np.abs(lattice) < 4.5
+    if np.count_nonzero(small) < 200:
+        return None
+    # Rounding pixels to whole levels moves a coefficient too. Between two JPEGs that cancels out.
+    outside = misses > (0.52 + 0.6 / steps[_LOW_FREQUENCIES] if other.header.steps is None else 0.6)
+    return _Fit(median(misses[small]), float(outside[small].mean()))
 
 
 def _windows(a: Exhibit, b: Exhibit, transform: Matrix) -> tuple[NDArray[np.uint8], NDArray[np.uint8]] | None:

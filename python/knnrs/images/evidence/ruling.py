@@ -32,6 +32,7 @@ class Merit(Enum):
     TONES = "keeps more of the tones"
     GENERATION = "is the least recompressed"
     CAMERA = "has the camera's metadata"
+    DEPTH = "has the most bits a sample"
     DETAIL = "has the finest detail"
 
 
@@ -113,6 +114,7 @@ def _leads(
         parent = find_parent(a, b, transform, retoned=first.tone is not None)
         yield Merit.GENERATION, 0 if parent is None else 0.5 - parent
     yield Merit.CAMERA, bool(a.header.exposure) - bool(b.header.exposure)
+    yield Merit.DEPTH, a.header.bits - b.header.bits
     if first.tone and second.tone and findings.retoned:
         yield Merit.TONES, _clear_lead(second.tone.clipped + 0.002, first.tone.clipped + 0.002, 1.5)
         yield Merit.TONES, _clear_lead(first.tone.contrast, second.tone.contrast, 1.1)
@@ -123,6 +125,9 @@ def _leads(
         finer = max(1, (poorer.header.coarseness + 0.05) / (richer.header.coarseness + 0.05))
         filtered = first.sharper or second.sharper or findings.retoned
         yield Merit.DETAIL, _clear_lead(*counts, 1.5 if filtered else min(1.05 * finer**0.35, 1.5))
+    yield Merit.GENERATION, (a.header.coarseness == 0) - (b.header.coarseness == 0)
+    if a.header.format == b.header.format and a.header.format in ("WEBP", "AVIF", "HEIF"):
+        yield Merit.GENERATION, _clear_lead(a.header.size, b.header.size, 1.1)
 
 
 def _clear_lead(first: float, second: float, factor: float) -> float:

@@ -45,7 +45,7 @@ class Texture:
 
     @property
     def is_photograph(self) -> bool:
-        return self.is_pictorial and np.count_nonzero(self.flat) < 0.3 * self.flat.size
+        return self.is_pictorial and bool(np.count_nonzero(self.flat) < 0.3 * self.flat.size)
 
 
 def to_grey(pixels: NDArray[np.uint8]) -> Grey:

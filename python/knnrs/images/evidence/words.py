@@ -23,8 +23,7 @@ def describe(findings: Findings, first: Size, second: Size) -> str:
         return "nothing in common"
     if findings.kind == "similar":
         return findings.objection
-    shares = geometry.shares(findings.transform, first, second)
-    words = [*_framing(findings.sides, shares), *_moves(findings.transform)]
+    words = [*_framing(findings.sides, findings.transform, (first, second)), *_moves(findings.transform)]
     # Any resampling changes the sharpness a little, which is not worth a word.
     if not words and any(side.sharper for side in findings.sides):
         words.append("softer" if findings.sides[0].sharper else "sharper")
@@ -32,12 +31,12 @@ def describe(findings: Findings, first: Size, second: Size) -> str:
     return ", ".join(words) or "saved again"
 
 
-def _framing(sides: tuple[Side, Side], shares: tuple[float, float]) -> Iterator[str]:
+def _framing(sides: tuple[Side, Side], transform: Matrix, sizes: tuple[Size, Size]) -> Iterator[str]:
     first, second = sides
     if first.surround is Surround.SCENE:
-        yield f"cropped to {min(shares[0], 0.99):.0%}"
+        yield f"cropped to {min(geometry.shares(transform, *sizes)[0], 0.99):.0%}"
     if second.surround is Surround.SCENE:
-        yield f"shows {max(1 / shares[1] - 1, 0.01):.0%} more"
+        yield f"shows {max(1 / geometry.shares(transform, *sizes)[1] - 1, 0.01):.0%} more"
     if first.surround in _SURROUNDINGS:
         yield _SURROUNDINGS[first.surround][1]
     if second.surround in _SURROUNDINGS:
