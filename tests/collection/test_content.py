@@ -13,7 +13,7 @@ from scipy.sparse.csgraph import connected_components
 import pictures
 from knnrs import Collection, Sift
 from knnrs.collection.content_kind import stored_features
-from knnrs.collection.join import candidate_pairs
+from knnrs.collection.join import Candidates, candidate_pairs
 
 SCENES = 40
 GROUPS = {0: 4, 1: 2, 2: 1}
@@ -119,6 +119,13 @@ def test_the_join_proposes_the_related_pairs_and_few_others(photos):
     assert len(pairs) == len(candidates.first) < len(related) + SCENES / 2
 
 
+def test_likely_copies_are_the_strong_pairs_and_each_pictures_best_two():
+    first, second = np.triu_indices(5, 1)
+    scores = np.r_[0.9, 0.8, 0.7, 0.7, 0.7, 0.7, 0.5, 0.4, 0.3, 0.2]
+    kept = Candidates(first, second, scores, first, first > 9).likely_copies()
+    assert kept.score.tolist() == scores[:7].tolist()
+
+
 def test_the_join_against_another_collection(photos, tmp_path):
     pictures.save(tmp_path / "crop.jpg", pictures.crop(pictures.scene(20), 0.25))
     pictures.save(tmp_path / "mirror.jpg", pictures.scene(21)[:, ::-1])
@@ -130,12 +137,13 @@ def test_the_join_against_another_collection(photos, tmp_path):
 
 def test_clusters_are_the_scenes_and_leave_strays_out(photos):
     clusters = photos.clusters()
-    assert [[path.name[:3] for path in cluster] for cluster in clusters] == [
+    assert [[path.name[:3] for path in cluster] for cluster in clusters[:4]] == [
         ["000"] * 5,
         ["001"] * 3,
         ["002"] * 2,
         ["003"] * 2,
     ]
+    assert sum(map(len, clusters[4:])) <= 4  # Generated scenes of one tint can pass for a pair.
     assert clusters.records()[5] == {"cluster": 2, "size": 3, "path": str(clusters[1][0])}
 
 

@@ -26,6 +26,9 @@ _LEAST_VOTE = 1.5
 _LEAST_VOTERS = 4
 # The vote that scores 0.5.
 _MIDDLE_VOTE = 4.0
+# Crops to a quarter, screenshots and JPEG at quality 15 all score above 0.7 with their source.
+_COPY_SCORE = 0.66
+_WEAK_PARTNERS = 2
 
 
 class Candidates(NamedTuple):
@@ -42,6 +45,14 @@ class Candidates(NamedTuple):
 
     def take(self, rows: NDArray[np.int64]) -> "Candidates":
         return Candidates(*(column[rows] for column in self))
+
+    def likely_copies(self) -> "Candidates":
+        """Of pairs within one snapshot, those as strong as copies are, and each picture's best few.
+
+        The weaker pairs, which share a scene or a detail, grow faster than the collection does.
+        """
+        ranks = _ranks(np.c_[self.first, self.second].ravel()).reshape(-1, 2).min(axis=1)
+        return self.take(np.flatnonzero((self.score >= _COPY_SCORE) | (ranks < _WEAK_PARTNERS)))
 
 
 def candidate_pairs(
@@ -100,10 +111,17 @@ def _partners(voters: Snapshot, others: Snapshot | None, batch: Items) -> Candid
     if others is None:
         pairs = pairs.take(np.flatnonzero(pairs.first != pairs.second))
     pairs = _best_of_each(pairs)
-    pairs = pairs.take(np.argsort(pairs.first, kind="stable"))
-    ranks = np.arange(len(pairs.first)) - np.searchsorted(pairs.first, pairs.first)
+    ranks = _ranks(pairs.first)
     # A few farther partners tie together tight families of copies, such as those of each size.
     return pairs.take(np.flatnonzero((ranks < _PARTNERS) | (np.bitwise_count(ranks) == 1)))
+
+
+def _ranks(items: Items) -> Items:
+    """How often each entry has occurred before."""
+    order = np.argsort(items, kind="stable")
+    ranks = np.empty_like(items)
+    ranks[order] = np.arange(len(items)) - np.searchsorted(items[order], items[order])
+    return ranks
 
 
 def _best_of_each(pairs: Candidates) -> Candidates:
