@@ -15,6 +15,8 @@ from pathlib import Path
 import pytest
 from markdown_it import MarkdownIt
 
+import knnrs
+
 ROOT = Path(__file__).resolve().parents[1]
 PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")])
 MODULE_OF_EXTRA = {"deep": "torch", "heif": "pillow_heif", "plot": "matplotlib"}
@@ -110,3 +112,9 @@ def test_sort_by_label(python, tmp_path):
 def test_search_vectors(python):
     printed = python(ROOT / "examples" / "search_vectors.py")
     assert float(re.search(r"recall of new queries: ([\d.]+)", printed)[1]) > 0.9
+
+
+def test_the_reference_has_every_public_name():
+    reference = (ROOT / "docs" / "api.md").read_text("utf-8")
+    public = [name for name in knnrs.__all__ if not name.startswith("_")]
+    assert [name for name in public if not re.search(rf"[`.]{name}\b", reference)] == []
