@@ -11,6 +11,7 @@ from knnrs.images.evidence.difference import Difference, find_difference, has_ot
 from knnrs.images.evidence.exhibit import Exhibit
 from knnrs.images.evidence.findings import Findings, Side
 from knnrs.images.evidence.overlay import Overlay, superimpose
+from knnrs.images.evidence.support import supported_share
 from knnrs.images.evidence.surround import Surround, find_surround
 from knnrs.images.evidence.texture import spread_over
 
@@ -32,6 +33,9 @@ def confirm(a: Exhibit, b: Exhibit, transform: Matrix, points: NDArray[np.float3
     if geometry.scale_of(transform) > 1 + 1e-6:
         return confirm(b, a, np.linalg.inv(transform), points[:, ::-1]).swapped()
     _check_framing(a, b, transform, slack=3 * b.preview_step)
+    well_matched = len(points) > 0.3 * min(len(a.features), len(b.features))
+    if not well_matched and supported_share(a, b, transform) < 0.42:
+        raise NoCopy("parts of the picture differ")
     if a.header.is_other_exposure(b.header):
         raise NoCopy("the camera recorded two exposures")
 
@@ -79,7 +83,9 @@ def _compare_pixels(
         if captioned and last:
             return overlay, difference, captioned
         # A small caption may be illegible at a glance, so a small change gets the close look too.
-        if not captioned and (last or difference.changed.mean() > 0.03):
+        if not captioned and (
+            last or difference.changed.mean() > (0.03 if b.texture.is_pictorial else 0.003)
+        ):
             break
     raise NoCopy("parts of the picture differ")
 
