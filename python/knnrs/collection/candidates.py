@@ -23,9 +23,9 @@ _LEAST_SCORE = 0.3
 
 
 def likely_pairs(
-    snapshot: Snapshot, against: Snapshot | None, executor: Executor | None
+    snapshot: Snapshot, against: Snapshot | None, executor: Executor | None, *, copies_only: bool = False
 ) -> dict[ItemPair, float]:
-    """Pairs with scores from 0 to 1, the likeliest first."""
+    """Pairs with scores from 0 to 1, the likeliest first. `copies_only` leaves out most similar pairs."""
     if not len(snapshot) or (against is not None and not len(against)):
         return {}
     if against is None:
@@ -34,6 +34,8 @@ def likely_pairs(
         ours, theirs = _glimpses(snapshot), _glimpses(against)
         alike = _nearest(ours, theirs) + [(a, b) for b, a in _nearest(theirs, ours)]
     voted = candidate_pairs(snapshot, against, executor=executor)
+    if copies_only:
+        voted = voted.likely_copies()
     voted = voted.take(np.flatnonzero(voted.score >= _LEAST_SCORE))
     scores = dict.fromkeys(alike, _ALIKE_SCORE)
     for a, b, score in zip(voted.first.tolist(), voted.second.tolist(), voted.score.tolist(), strict=True):

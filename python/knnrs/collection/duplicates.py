@@ -73,7 +73,7 @@ def find_duplicates(
     """The groups in the order of their keepers' paths."""
     check_preferred(prefer, snapshot.roots)
     referee = Referee(snapshot, prefer, executor)
-    links = likely_pairs(snapshot, None, executor)
+    links = likely_pairs(snapshot, None, executor, copies_only=True)
     members = group_around_keepers(links, referee, partial(alike_pairs, snapshot))
     listed = {item for items in members.values() for item in items}
     for item in snapshot.copied().tolist():

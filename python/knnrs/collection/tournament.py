@@ -6,7 +6,7 @@ chains, so at the end every member meets its own keeper, and those that fail sta
 """
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Container, Iterable, Mapping, Sequence
 from typing import Protocol
 
 from knnrs.collection.candidates import ItemPair
@@ -16,7 +16,7 @@ Links = Mapping[ItemPair, float]
 
 # A link with this share of a picture's best score is likely to lead to one of its copies.
 _NEARLY_BEST = 0.85
-_APPEALS = 2
+_APPEALS = 3
 
 
 class Referee(Protocol):
@@ -46,7 +46,10 @@ def group_around_keepers(
         while not keepers and table.play(relink(set(table.leaders().values()))):
             table.play(open_links)
 
-        leaders = _review(table.leaders(), referee)
+        # Earlier winners go first: they are few, and the best picture is usually among them.
+        leaders = _review(table.leaders(), referee, heard=table.winners)
+        leaders = _review(leaders, referee, heard=leaders)
+        referee.meet((leader, item) for item, leader in leaders.items())
         refused = {item for item, leader in leaders.items() if not referee.may_keep(leader, item)}
         if len(refused) == len(leaders):
             break
@@ -73,18 +76,23 @@ def group_around_keepers(
     return dict(groups)
 
 
-def _review(leaders: dict[int, int], referee: Referee) -> dict[int, int]:
-    """Has each member meet its leader. A run of close calls may have led to one that a member outdoes."""
-    referee.meet((leader, item) for item, leader in leaders.items())
+def _review(leaders: dict[int, int], referee: Referee, heard: Container[int]) -> dict[int, int]:
+    """A run of close calls may have led to a leader that a member outdoes. Those `heard` may appeal."""
     for _ in range(_APPEALS):
-        members = defaultdict(list)
+        appeals = defaultdict(list)
         for item, leader in leaders.items():
-            members[leader].append(item)
-        for leader, items in members.items():
-            if (better := referee.better_member(leader, items)) is not None:
-                leaders |= dict.fromkeys([leader, *items], better)
-                del leaders[better]
-        referee.meet((leader, item) for item, leader in leaders.items())
+            if item in heard:
+                appeals[leader].append(item)
+        referee.meet((leader, item) for leader, items in appeals.items() for item in items)
+        successors = {
+            leader: better
+            for leader, items in appeals.items()
+            if (better := referee.better_member(leader, items)) is not None
+        }
+        if not successors:
+            break
+        leaders = {item: successors.get(leader, leader) for item, leader in leaders.items()} | successors
+        leaders = {item: leader for item, leader in leaders.items() if item != leader}
     return leaders
 
 
@@ -95,6 +103,7 @@ class _Table:
         self._referee = referee
         self._beaten_by: dict[int, int] = {}
         self._drawn: set[ItemPair] = set()
+        self.winners: set[int] = set()
 
     def leaders(self) -> dict[int, int]:
         """The leader of each picture that has lost."""
@@ -137,6 +146,7 @@ class _Table:
                 self._drawn.add((min(a, b), max(a, b)))
             elif a not in self._beaten_by and b not in self._beaten_by:
                 self._beaten_by[a + b - winner] = winner
+                self.winners.add(winner)
 
     def _leader(self, item: int) -> int:
         path = []
