@@ -1,4 +1,4 @@
-"""Approximate indexes of other libraries, behind one interface. Those that take minutes to build are cached."""
+"""Approximate indexes of other libraries, behind one interface. Those that are slow to build are cached."""
 
 import json
 import time
@@ -77,7 +77,7 @@ def fast_scan(rows: np.ndarray, cells: int, rerank: int) -> Contender:
 
     def build() -> faiss.Index:
         index = faiss.index_factory(rows.shape[1], f"IVF{cells},PQ{rows.shape[1] // 2}x4fs,RFlat")
-        index.train(rows)
+        index.train(rows[:: max(len(rows) // (48 * cells), 1)])  # As many rows a cell as knnrs trains on.
         index.add(rows)
         return index
 

@@ -45,7 +45,7 @@ def nearest(rows: np.ndarray, queries: np.ndarray, k: int, metric: str) -> Peers
     peers: Peers = {"faiss": lambda: faiss.knn(queries, rows, k, kind)}
     # By default faiss keeps batches of a few hundred away from BLAS, which is often the faster.
     if (
-        1 < len(queries)
+        len(queries) > 1
         and queries.size < faiss.cvar.distance_compute_blas_threshold
         and metric != "manhattan"
     ):
@@ -68,7 +68,7 @@ def within(rows: np.ndarray, queries: np.ndarray, radius: float, metric: str) ->
 
 
 def matrix(x: np.ndarray, y: np.ndarray, metric: str) -> Peers:
-    """Euclidean, squared or Hamming distances. The root is taken in place, and tiny negatives are let pass."""
+    """Euclidean, squared or Hamming distances. Roots are taken in place, even of tiny negatives."""
     import faiss
     import numkong
 

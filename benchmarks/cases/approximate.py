@@ -74,7 +74,7 @@ def _ours(kind: type[knnrs.Index], rows: np.ndarray) -> tuple[Contender, knnrs.I
 
 
 def _time_at_recall(name: str, curve: Curve) -> float:
-    """Seconds a query, interpolated between the nearest efforts. A contender that never gets there has its best."""
+    """Seconds a query, between the nearest efforts; for a contender that never gets there, at its last."""
     if curve[0][-1] < RECALL:
         print(f"{name} reaches a recall of only {curve[0][-1]:.3f}")
     return float(np.interp(RECALL, curve[0], 1 / np.array(curve[1])))
@@ -87,7 +87,7 @@ def _compare(title: str, curves: dict[str, Curve], ours: str, peers: list[str], 
 
 @case
 def ann_sift() -> None:
-    """A million SIFT descriptors: batches, single queries, builds and size, and the plot. The first run builds the peers."""
+    """A million SIFT descriptors: batches, single queries, builds, size and the plot."""
     task = Task(*sift_million())
     floats = task.rows.astype(np.float32)
     with threads(1):
@@ -141,7 +141,8 @@ def ann_recall() -> None:
         for kind in (knnrs.IvfIndex, knnrs.SashIndex):
             for recall in (0.9, 0.95, 0.99):
                 index = kind(rows, metric, recall=recall)
-                title = f"{name}, {kind.__name__}, recall={recall} (effort {index.effort}, measured {index.measured_recall:.3f})"
+                measured = f"effort {index.effort}, measured {index.measured_recall:.3f}"
+                title = f"{name}, {kind.__name__}, recall={recall} ({measured})"
                 show_figure(
                     title,
                     recall_by_distance(index.search(queries, K).distances, truth),

@@ -157,7 +157,7 @@ def _compare_matrix_and_radius(title: str, rows: np.ndarray, queries: np.ndarray
 
 @case
 def kd_tree() -> None:
-    """Where SciPy's k-d tree, build included, overtakes a scan: k=10 for 10,000 normal queries, one thread."""
+    """Where SciPy's k-d tree, build included, beats a scan: k=10 for 10,000 normal queries, one thread."""
     from scipy.spatial import KDTree
 
     random = np.random.default_rng(0)

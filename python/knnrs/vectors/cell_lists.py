@@ -21,7 +21,7 @@ class CellLists:
         )
 
     def search(self, queries: ArrayLike, probes: ArrayLike, k: int) -> tuple[Distances, Ids]:
-        """Distances and positions (n, k) of the nearest rows in each query's different cells, `probes` (n, p)."""
+        """Distances and positions (n, k) of the nearest rows in the distinct cells `probes` (n, p)."""
         return self._search(queries, np.asarray(probes), k, apart=False)
 
     def search_each(self, queries: ArrayLike, probes: ArrayLike, k: int) -> tuple[Distances, Ids]:

@@ -32,7 +32,7 @@ class SphericalHasher:
         return hasher
 
     def fit(self, X: ArrayLike) -> Self:
-        """Place the spheres so that each holds half of up to 20,000 sampled rows, and any two share a quarter."""
+        """Place spheres that each hold half of up to 20,000 sampled rows, and share a quarter in pairs."""
         self.pivots_, self.radii_ = _core.fit_spheres(as_rows(X, "X"), self.bits, self.seed)
         return self
 

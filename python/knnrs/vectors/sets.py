@@ -23,7 +23,7 @@ def set_distance(
     """The geometric mean of the two mean distances from a row of one set to the nearest in the other.
 
     An empty set is infinitely far from everything. `method="direct"` is exact. `"sash"` finds the nearest
-    rows with a published SASH of each set; pass indexes instead of arrays to reuse them, with `effort` if wanted.
+    rows with a published SASH of each set; pass indexes in place of arrays to reuse them.
 
     >>> set_distance([[0.0], [2.0]], [[1.0]])
     1.0

@@ -24,4 +24,5 @@ pub use grid::Grid;
 pub use hits::{Deliver, Goal, Hit, Hits};
 pub(crate) use judge::{Entry, Judge, Verdict, entry, entry_key};
 pub use scope::{Blind, Mask, Scope};
+pub(crate) use select::sort_distinct;
 pub use table::{Store, Table};

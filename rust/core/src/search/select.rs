@@ -126,7 +126,7 @@ pub fn sort_distinct(values: &mut [i64]) {
     #[inline(always)]
     fn by_counting<const N: usize>(values: &mut [i64]) {
         let mut padded = [i64::MAX; N];
-        padded[..values.len()].copy_from_slice(values);
+        padded.iter_mut().zip(&*values).for_each(|(slot, &value)| *slot = value);
         let mut ranks = [0i64; N];
         for &value in &*values {
             for (rank, &other) in ranks.iter_mut().zip(&padded) {
@@ -139,7 +139,8 @@ pub fn sort_distinct(values: &mut [i64]) {
     }
     match values.len() {
         0 | 1 => {}
-        2..=16 => vectorized(
+        2..=4 => by_counting::<4>(values),
+        5..=16 => vectorized(
             #[inline(always)]
             || by_counting::<16>(values),
         ),

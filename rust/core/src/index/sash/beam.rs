@@ -3,7 +3,7 @@
 use super::graph::Graph;
 use super::space::{Space, Visited};
 use crate::scan::Ruler;
-use crate::search::Entry;
+use crate::search::{Entry, entry, entry_key, sort_distinct};
 
 pub struct Beam {
     width: usize,
@@ -14,17 +14,17 @@ pub struct Beam {
     measured: Vec<Entry>,
 }
 
-#[derive(Clone, Copy)]
-struct Slot {
-    entry: Entry,
-    followed: bool,
-}
+/// An entry whose position is moved up a bit, to make room for a mark that its links have been followed.
+type Slot = i64;
+
+/// So that a position fits a slot.
+pub const MOST_NODES: usize = 1 << 31;
 
 impl Beam {
     pub fn new(width: usize) -> Self {
         Self {
             width,
-            slots: Vec::with_capacity(width.min(4096) + 1),
+            slots: Vec::with_capacity(width.min(4096) + 32),
             cursor: 0,
             measured: Vec::with_capacity(64),
         }
@@ -32,7 +32,7 @@ impl Beam {
 
     /// The nodes that the last search kept, nearest first.
     pub fn entries(&self) -> impl Iterator<Item = Entry> {
-        self.slots.iter().map(|slot| slot.entry)
+        self.slots.iter().map(|&slot| entry(entry_key(slot), slot as u32 >> 1))
     }
 
     /// Searches from `starts`. `sift` sees each run of measured nodes, and may drop some of them.
@@ -52,9 +52,7 @@ impl Beam {
             loop {
                 // The next node's rows are fetched while those of the last are measured.
                 let next = self.follow().map(|node| visited.extend(links[node as usize].nodes()));
-                next.iter()
-                    .flat_map(|fresh| &visited.nodes()[fresh.clone()])
-                    .for_each(|&node| space.fetch(node));
+                space.fetch(&visited.nodes()[next.clone().unwrap_or_default()]);
                 if next.is_none() && due.is_empty() {
                     break;
                 }
@@ -69,29 +67,36 @@ impl Beam {
 
     #[inline(always)]
     fn follow(&mut self) -> Option<u32> {
-        self.cursor += self.slots[self.cursor..].iter().take_while(|slot| slot.followed).count();
+        self.cursor += self.slots[self.cursor..].iter().take_while(|&&slot| slot & 1 == 1).count();
         let slot = self.slots.get_mut(self.cursor)?;
-        slot.followed = true;
-        Some(slot.entry as u32)
+        *slot |= 1;
+        Some(*slot as u32 >> 1)
     }
 
     /// Moves the entries that are near enough into the beam, and drops the rest.
     #[inline(always)]
     fn admit(&mut self, entries: &mut Vec<Entry>, admitted: impl Fn(u32)) {
-        let worst = self.slots.get(self.width - 1).map_or(Entry::MAX, |slot| slot.entry);
+        let worst = self.slots.get(self.width - 1).copied().unwrap_or(Slot::MAX);
         let mut count = 0;
         for nth in 0..entries.len() {
-            let entry = entries[nth];
-            entries[count] = entry;
-            count += usize::from(entry < worst);
+            let slot = entries[nth] + Slot::from(entries[nth] as u32);
+            entries[count] = slot;
+            count += usize::from(slot < worst);
         }
-        for &entry in &entries[..count] {
-            admitted(entry as u32);
-            let place = self.slots.partition_point(|slot| slot.entry < entry);
-            self.slots.insert(place, Slot { entry, followed: false });
-            self.slots.truncate(self.width);
-            self.cursor = self.cursor.min(place);
+        // One merge from the back moves each kept slot once, however many arrive.
+        let arrivals = &mut entries[..count];
+        sort_distinct(arrivals);
+        let mut end = self.slots.len();
+        self.slots.resize(end + count, 0);
+        for (before, &arrival) in arrivals.iter().enumerate().rev() {
+            admitted(arrival as u32 >> 1);
+            let place = self.slots[..end].partition_point(|&slot| slot < arrival);
+            self.slots.copy_within(place..end, place + before + 1);
+            self.slots[place + before] = arrival;
+            end = place;
         }
+        self.slots.truncate(self.width);
+        self.cursor = self.cursor.min(end);
         entries.clear();
     }
 }

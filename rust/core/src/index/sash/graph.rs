@@ -5,24 +5,24 @@
 
 use bytemuck::{Pod, Zeroable};
 
-use super::beam::Beam;
+use super::beam::{Beam, MOST_NODES};
 use super::space::Space;
 use crate::buffer::Buffer;
 use crate::error::intact;
 use crate::file::{Reader, Writer};
 use crate::search::{Entry, entry_key};
 use crate::simd::prefetch;
-use crate::{Result, parallel};
+use crate::{Result, parallel, require};
 
 /// With its count, a list fills two cache lines.
 pub const MOST_LINKS: usize = 31;
 /// Pruning leaves room, so that the next few links back need no pruning.
-const PRUNED_LINKS: usize = 24;
+const PRUNED_LINKS: usize = 26;
 /// Links to equal rows lead nowhere, so they may take only a part of a list.
 const MOST_EQUAL_LINKS: usize = 8;
 const INSERTION_BEAM: usize = 64;
 /// A candidate is dropped if a linked row is this many times nearer to it than the row itself is.
-const DETOUR: f64 = 1.05;
+const DETOUR: f64 = 1.08;
 const BATCH_SHARE: usize = 16;
 
 #[derive(Clone, Copy, Pod, Zeroable)]
@@ -68,6 +68,7 @@ impl Graph {
         nodes: &[u32],
         starts: impl Fn(usize, u32) -> Vec<u32> + Sync,
     ) -> Result<()> {
+        require!(space.rows.len <= MOST_NODES, "a SashIndex holds at most {MOST_NODES} rows");
         self.words.grow_to(space.rows.len * (MOST_LINKS + 1))?;
         let mut done = 0;
         while done < nodes.len() {
@@ -137,7 +138,7 @@ impl Graph {
 
 fn reprune(space: Space, node: u32, nodes: &[u32]) -> Links {
     let mut candidates = Vec::with_capacity(nodes.len());
-    nodes.iter().for_each(|&node| space.fetch(node));
+    space.fetch(nodes);
     space.measure(&space.ruler(node), nodes, &mut candidates);
     // Of equally near rows the latest are kept, or those that come after many equal ones would have no way in.
     candidates.reverse();

@@ -134,7 +134,7 @@ impl Hierarchy {
             for level in 0..=self.len.ilog2() as usize {
                 seen.clear();
                 if space.rows.bytes().len() > 1 << 20 {
-                    visited.nodes().iter().for_each(|&node| space.fetch(node));
+                    space.fetch(visited.nodes());
                 }
                 space.measure(ruler, visited.nodes(), &mut seen);
                 seen.iter_mut().for_each(|entry| *entry ^= Entry::from(salt));

@@ -2,9 +2,10 @@
 
 use std::cell::RefCell;
 
+use crate::buffer::LINE;
 use crate::scan::{Kernel, Ruler};
 use crate::search::{Bound, Entry, Goal, Hits, Judge, Scope, Table, Verdict, entry};
-use crate::simd::prefetch;
+use crate::simd::prefetch_line;
 use crate::{Dtype, Result, Rows, parallel};
 
 /// Rows, and the kernel that compares them.
@@ -36,10 +37,17 @@ impl<'a> Space<'a> {
         Ruler::new(self.kernel, self.rows.row(position as usize))
     }
 
+    /// Starts loading the rows at `positions`. The processor goes on by itself where they are long.
     #[inline(always)]
-    pub fn fetch(&self, position: u32) {
-        let row = self.rows.row(position as usize).bytes();
-        prefetch(&row[..row.len().min(512)]);
+    pub fn fetch(&self, positions: &[u32]) {
+        let (first, row_bytes) = (self.rows.bytes().as_ptr(), self.rows.row_bytes());
+        let lines = row_bytes.div_ceil(LINE).min(8) + usize::from(!row_bytes.is_multiple_of(LINE));
+        for line in 0..lines {
+            let offset = (line * LINE).min(row_bytes - 1);
+            positions
+                .iter()
+                .for_each(|&at| prefetch_line(first.wrapping_add(at as usize * row_bytes + offset)));
+        }
     }
 
     /// Appends an entry for each of `positions`.
