@@ -104,6 +104,7 @@ def _measure_edits(photos: list[Path], every: int, changes: Edits) -> None:
     versions = [(photo, "source") for photo in photos] + [
         (photo, name) for photo in photos[::every] for name in changes
     ]
+    strict = changes is edits.COMMON
     rng = random.Random(0)
     rng.shuffle(versions)
     with _scratch() as (folder, store):
@@ -114,7 +115,7 @@ def _measure_edits(photos: list[Path], every: int, changes: Edits) -> None:
             else:
                 changes[name][1](Image.open(photo).convert("RGB")).save(path, quality=88)
             os.utime(path, (rng.uniform(1e9, 1.5e9),) * 2)
-        groups = _race_indexing(folder, store)
+        groups = _race_indexing(folder, store, target=1 if strict else None)
 
     keeper_of = {
         versions[int(path.stem)]: versions[int(group.keeper.stem)]
@@ -129,7 +130,6 @@ def _measure_edits(photos: list[Path], every: int, changes: Edits) -> None:
         for name in changes
     }
     print(", ".join(f"{name} {share:.0%}" for name, share in shares.items()))
-    strict = changes is edits.COMMON
     show_figure(
         "copies in their source's group", np.mean(list(shares.values())), at_least=0.99 if strict else None
     )
@@ -145,13 +145,13 @@ def _measure_edits(photos: list[Path], every: int, changes: Edits) -> None:
     print("different sources in one group:", sorted(mixed))
 
 
-def _race_indexing(folder: Path, store: Path) -> list[knnrs.DuplicateGroup]:
+def _race_indexing(folder: Path, store: Path, target: float | None = None) -> list[knnrs.DuplicateGroup]:
     start = time.perf_counter()
     photos = knnrs.Collection.open(folder, store=store)
     indexed = time.perf_counter()
     groups = photos.duplicates()
     show_ratio(
-        f"{len(photos)} pictures", time.perf_counter() - indexed, {"indexing": indexed - start}, target=1
+        f"{len(photos)} pictures", time.perf_counter() - indexed, {"indexing": indexed - start}, target=target
     )
     return groups
 

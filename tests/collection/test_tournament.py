@@ -17,8 +17,8 @@ class Ruler:
         assert frozenset((keeper, member)) in self.met
         return 0 < keeper - member <= self.reach
 
-    def better_member(self, keeper, members):
-        return None
+    def better_members(self, keeper, members):
+        return [item for item in members if self.may_keep(item, keeper)]
 
     def winner(self, a, b):
         return max(a, b) if self.may_keep(max(a, b), min(a, b)) else None

@@ -59,9 +59,9 @@ class Referee:
         whole = findings.kind == "copy" and self._snapshot.frames[member] == 1
         return bool(whole or (ruling.replaces[0] and ruling.better != 1))
 
-    def better_member(self, keeper: int, members: Sequence[int]) -> int | None:
+    def better_members(self, keeper: int, members: Sequence[int]) -> list[int]:
         better = [item for item in members if self.may_keep(item, keeper) and self.merit(item, keeper)]
-        return max(better, key=lambda item: (self._snapshot.sizes[item], item), default=None)
+        return sorted(better, key=lambda item: (-self._snapshot.sizes[item], item))
 
     def is_preferred(self, item: int) -> bool:
         return not self.files(item)[0].unpreferred

@@ -6,7 +6,7 @@ chains, so at the end every member meets its own keeper, and those that fail sta
 """
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Container, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Protocol
 
 from knnrs.collection.candidates import ItemPair
@@ -16,7 +16,6 @@ Links = Mapping[ItemPair, float]
 
 # A link with this share of a picture's best score is likely to lead to one of its copies.
 _NEARLY_BEST = 0.85
-_APPEALS = 3
 
 
 class Referee(Protocol):
@@ -28,8 +27,8 @@ class Referee(Protocol):
 
     def may_keep(self, keeper: int, member: int) -> bool: ...
 
-    def better_member(self, keeper: int, members: Sequence[int]) -> int | None:
-        """One that would make a clearly better keeper, if any."""
+    def better_members(self, keeper: int, members: Sequence[int]) -> list[int]:
+        """Those that would make a clearly better keeper, the most promising first."""
 
 
 def group_around_keepers(
@@ -46,10 +45,7 @@ def group_around_keepers(
         while not keepers and table.play(relink(set(table.leaders().values()))):
             table.play(open_links)
 
-        # Earlier winners go first: they are few, and the best picture is usually among them.
-        leaders = _review(table.leaders(), referee, heard=table.winners)
-        leaders = _review(leaders, referee, heard=leaders)
-        referee.meet((leader, item) for item, leader in leaders.items())
+        leaders = _review(table.leaders(), referee)
         refused = {item for item, leader in leaders.items() if not referee.may_keep(leader, item)}
         if len(refused) == len(leaders):
             break
@@ -76,23 +72,20 @@ def group_around_keepers(
     return dict(groups)
 
 
-def _review(leaders: dict[int, int], referee: Referee, heard: Container[int]) -> dict[int, int]:
-    """A run of close calls may have led to a leader that a member outdoes. Those `heard` may appeal."""
-    for _ in range(_APPEALS):
-        appeals = defaultdict(list)
-        for item, leader in leaders.items():
-            if item in heard:
-                appeals[leader].append(item)
-        referee.meet((leader, item) for leader, items in appeals.items() for item in items)
-        successors = {
-            leader: better
-            for leader, items in appeals.items()
-            if (better := referee.better_member(leader, items)) is not None
-        }
-        if not successors:
-            break
-        leaders = {item: successors.get(leader, leader) for item, leader in leaders.items()} | successors
-        leaders = {item: leader for item, leader in leaders.items() if item != leader}
+def _review(leaders: dict[int, int], referee: Referee) -> dict[int, int]:
+    """Has each member meet its leader. A run of close calls may have led to one that members outdo."""
+    appeals = defaultdict(list)
+    for item, leader in leaders.items():
+        appeals[leader].append(item)
+    heads = {leader: leader for leader in appeals}
+    while appeals:
+        referee.meet((heads[first], item) for first, items in appeals.items() for item in items)
+        for first in list(appeals):
+            if better := referee.better_members(heads[first], appeals.pop(first)):
+                heads[first], *appeals[first] = better
+    leaders = {item: heads[leader] for item, leader in leaders.items()} | heads
+    leaders = {item: leader for item, leader in leaders.items() if item != leader}
+    referee.meet((leader, item) for item, leader in leaders.items())
     return leaders
 
 
@@ -103,7 +96,6 @@ class _Table:
         self._referee = referee
         self._beaten_by: dict[int, int] = {}
         self._drawn: set[ItemPair] = set()
-        self.winners: set[int] = set()
 
     def leaders(self) -> dict[int, int]:
         """The leader of each picture that has lost."""
@@ -146,7 +138,6 @@ class _Table:
                 self._drawn.add((min(a, b), max(a, b)))
             elif a not in self._beaten_by and b not in self._beaten_by:
                 self._beaten_by[a + b - winner] = winner
-                self.winners.add(winner)
 
     def _leader(self, item: int) -> int:
         path = []
