@@ -1,6 +1,7 @@
 """Turns away pages and screenshots of one template from their keypoints, before anything is decoded."""
 
 import numpy as np
+from numpy.typing import NDArray
 
 from knnrs.images.alignment import Matrix, project
 from knnrs.images.evidence import geometry
@@ -27,7 +28,7 @@ def supported_share(a: Exhibit, b: Exhibit, transform: Matrix) -> float:
     unlike = descriptors[rows].astype(np.float32) - b.features.descriptors[nearest[rows, ranks]]
     recurring = places[0][rows[np.einsum("ij,ij->i", unlike, unlike) < _SAME_DESCRIPTOR**2]]
 
-    def counts(points: geometry.Polygon) -> geometry.Polygon:
+    def counts(points: geometry.Polygon) -> NDArray[np.intp]:
         cells = np.floor(points * _GRID / b.size).astype(np.int64)
         return np.bincount(
             cells[((cells >= 0) & (cells < _GRID)).all(axis=1)] @ (1, _GRID), minlength=_GRID**2
