@@ -48,7 +48,11 @@ def find_pairs(snapshot: Snapshot, against: Snapshot | None, executor: Executor 
     """The pairs in the order of their paths. Within one collection, each is given once."""
     relations = _Relations(snapshot, against, executor)
     scores = likely_pairs(snapshot, against, executor)
-    relations.compare(pair for pair, score in scores.items() if score >= _LONG_SHOT)
+    likely = [pair for pair, score in scores.items() if score >= _LONG_SHOT]
+    # Large sets of copies show after few comparisons, and their other pairs then need none.
+    relations.compare(relations.spanning(likely))
+    relations.infer_among_copies()
+    relations.compare(likely)
     relations.compare(scores, quick=True)
     if against is None:
         relations.found |= {(item, item): IDENTICAL for item in snapshot.copied().tolist()}
@@ -73,12 +77,20 @@ class _Relations:
         self._tried |= new
         self.found |= hear(partial(_related, quick=quick), self._snapshots, new, self._executor)
 
+    def spanning(self, pairs: Iterable[ItemPair]) -> list[ItemPair]:
+        """The pairs that connect what the earlier ones have not."""
+        sets = DisjointSet()
+        return [pair for pair in pairs if self._join(sets, pair)]
+
+    def infer_among_copies(self) -> None:
+        for block in list(self._connected(("identical", "copy"))):
+            if not self._is_small(*block):
+                self._relate_through_one_pair(*block)
+
     def complete(self) -> None:
         """Adds the pairs that the candidates lacked, among pictures that related pairs connect."""
         families = list(self._connected(("identical", "copy", "edited")))
-        copies = [block for block in self._connected(("identical", "copy")) if not self._is_small(*block)]
-        for block in copies:
-            self._relate_through_one_pair(*block)
+        self.infer_among_copies()
         scenes = self._connected(("identical", "copy", "edited", "similar"))
         blocks = [*families, *(block for block in scenes if self._is_small(*block))]
         self.compare(pair for block in blocks for pair in self._pairs(*block))
@@ -127,15 +139,19 @@ class _Relations:
     def _connected(self, kinds: tuple[Kind, ...]) -> Iterator[tuple[list[int], list[int]]]:
         """The items on each side of every set that pairs of these kinds connect."""
         sets = DisjointSet()
-        for (a, b), findings in self.found.items():
+        for pair, findings in self.found.items():
             if findings.kind in kinds:
-                ends = (0, a), (0 if self._within else 1, b)
-                for end in ends:
-                    sets.add(end)
-                sets.merge(*ends)
+                self._join(sets, pair)
         for members in sets.subsets():
             firsts, seconds = (sorted(item for side, item in members if side == wanted) for wanted in (0, 1))
             yield firsts, firsts if self._within else seconds
+
+    def _join(self, sets: DisjointSet, pair: ItemPair) -> bool:
+        """Merges the sets of the pair's (side, item) ends. False if they were one already."""
+        ends = (0, pair[0]), (0 if self._within else 1, pair[1])
+        for end in ends:
+            sets.add(end)
+        return bool(sets.merge(*ends))
 
     def _pairs(self, firsts: list[int], seconds: list[int]) -> Iterable[ItemPair]:
         return combinations(firsts, 2) if self._within else product(firsts, seconds)
