@@ -39,11 +39,11 @@ class FeatureTable:
 
     def __getitem__(self, item: int) -> Arrays:
         """All the arrays of one item: mapped, and read-only."""
-        return self._segments[self.homes[item]].arrays(self._slots[item])
+        return self._segments[int(self.homes[item])].arrays(self._slots[item])
 
     def get(self, item: int, name: str) -> NDArray[Any]:
         """One array of one item."""
-        return self._segments[self.homes[item]].get(self._slots[item], name)
+        return self._segments[int(self.homes[item])].get(self._slots[item], name)
 
     def counts(self, name: str) -> NDArray[np.int64]:
         """How many rows of this array each item has."""
@@ -65,7 +65,7 @@ class FeatureTable:
         sources = np.arange(counts.sum()) + np.repeat(starts - (np.cumsum(counts) - counts), counts)
         homes = np.repeat(homes, counts)
         result = np.empty((len(sources), *no_rows.shape[1:]), no_rows.dtype)
-        for home in np.flatnonzero(np.bincount(homes)):
+        for home in np.flatnonzero(np.bincount(homes)).tolist():
             (targets,) = np.nonzero(homes == home)
             rows = sources[targets]
             result[targets] = self._segments[home].rows(name, 0, int(rows.max()) + 1)[rows]

@@ -104,12 +104,12 @@ class Snapshot:
         return self._digests.view(np.uint8).reshape(-1, 32)
 
     def digest(self, item: int) -> str:
-        return self.digests[item].tobytes().hex()
+        return bytes(self.digests[item]).hex()
 
     @cached_property
     def fingerprint(self) -> str:
         """Equal for two snapshots if and only if they have the same items."""
-        return hashlib.sha256(self.digests).hexdigest()[:24]
+        return hashlib.sha256(self.digests.tobytes()).hexdigest()[:24]
 
     def find(self, digests: NDArray[np.uint8]) -> NDArray[np.int64]:
         """The item of each of these (m, 32) digests, or -1."""

@@ -6,6 +6,7 @@ import struct
 from pathlib import PurePath
 from typing import IO
 
+import PIL
 from PIL import ExifTags, Image
 
 from knnrs.errors import MissingExtraError, UnreadableImageError
@@ -49,7 +50,7 @@ def reads_heif() -> bool:
 
 def decoder_abilities() -> str:
     """A text that changes when files that were refused might now be read."""
-    return f"Pillow {Image.__version__}, HEIF {reads_heif()}, {PIXEL_LIMIT} pixels"
+    return f"Pillow {PIL.__version__}, HEIF {reads_heif()}, {PIXEL_LIMIT} pixels"
 
 
 def identify(header: bytes) -> str | None:
@@ -99,7 +100,7 @@ def open_image(file: IO[bytes], name: str) -> Image.Image:
         # Image.open would apply Pillow's process-wide size limit, which is below a 200 MP photo.
         image = Image.OPEN[format][0](file, "")
         # The decoder takes the GIL again after every block, and so stalls behind other threads.
-        image.decodermaxblock = _DECODER_BLOCK  # type: ignore[attr-defined]
+        image.decodermaxblock = _DECODER_BLOCK
     _check_size(*image.size)
     return image
 

@@ -62,7 +62,7 @@ def as_ids(values: ArrayLike, name: str) -> Ids:
         raise ValueError(f"{name} must be a 1-d array, not shape {array.shape}")
     if array.dtype.kind == "u" and array.size and int(array.max()) > _LARGEST_ID:
         raise ValueError(f"{name} must fit in int64")
-    return np.require(array, np.int64, "CA")
+    return np.require(array, np.int64, ["C", "A"])
 
 
 def whole_number(value: SupportsIndex, name: str, *, at_least: int = 1, at_most: int = _LARGEST_ID) -> int:
