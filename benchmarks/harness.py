@@ -45,8 +45,9 @@ def threads(count: int) -> Iterator[None]:
 
 
 def seconds(work: Callable[[], object], *, budget: float = 0.3) -> float:
-    """The best time of as many runs as fit in the budget, and at least one."""
-    return timed(work, budget=budget)[1]
+    """The best time of as many runs as fit in the budget. There are at least two, unless one takes 2 s."""
+    first = timed(work)[1]
+    return first if first > 2 else min(first, timed(work, budget=budget)[1])
 
 
 def show_ratio(title: str, ours: float, peers: Mapping[str, float], *, target: float | None = None) -> None:
