@@ -18,6 +18,7 @@ from benchmarks import distractors
 from benchmarks.cases.search import holidays_map
 from benchmarks.harness import cache_folder, case, data_folder, seconds, show_figure, show_ratio, threads
 from benchmarks.vocabulary_tree import VocabularyTree
+from knnrs.collection import join
 from knnrs.collection.content import KINDS, ContentSearch
 from knnrs.collection.inventory import store_info
 from knnrs.collection.scan import Exclusions
@@ -175,6 +176,17 @@ def command_costs(name: str) -> dict[int, Cost]:
 def scale_duplicates() -> None:
     """Time and memory of `knnrs duplicates` on the indexed folders."""
     show_per_picture("duplicates", command_costs("duplicates"), limit=2)
+
+
+@case
+def scale_join() -> None:
+    """The self-join alone: the CPU time of 500 pictures voting against each folder."""
+    for size in SIZES:
+        snapshot = opened(size).snapshot("sift")
+        start = time.process_time()
+        for batch in np.arange(500).reshape(10, -1):
+            join._partners(snapshot, None, batch)
+        show_figure(f"ms of CPU a picture at {size:,}", (time.process_time() - start) / 500 * 1e3)
 
 
 @case

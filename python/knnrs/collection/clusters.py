@@ -9,7 +9,6 @@ the short lists within a large group may hardly overlap.
 from collections.abc import Iterable
 from concurrent.futures import Executor
 from functools import partial
-from itertools import chain
 from pathlib import Path
 
 import numpy as np
@@ -25,12 +24,12 @@ from knnrs.collection.rankers import Ranking
 from knnrs.collection.results import Record, Results
 from knnrs.collection.snapshot import Snapshot
 from knnrs.parallel import map_ordered
-from knnrs.progress import track
+from knnrs.progress import stage
 
 __all__ = ["KINDS", "Cluster", "find_clusters"]
 
 _LIST_LENGTH = 12
-_BATCH_PICTURES = 32
+_BATCH_PICTURES = 64
 _LEAST_EVIDENCE = -3.0
 _LEAST_SIMILARITY = 0.3
 
@@ -53,9 +52,12 @@ def find_clusters(snapshot: Snapshot, executor: Executor | None = None) -> Resul
         return Results()
     ContentSearch(snapshot)  # Its indexes are built here, once, rather than by each worker.
     batches = np.array_split(np.arange(len(snapshot)), len(snapshot) // _BATCH_PICTURES + 1)
-    searches = chain.from_iterable(map_ordered(partial(_matches, snapshot), batches, executor))
-    lists = track(searches, "Finding neighbours", len(snapshot))
-    neighbors, evidence = map(np.array, zip(*lists, strict=True))
+    lists = []
+    with stage("Finding neighbours", len(snapshot)) as advance:
+        for found in map_ordered(partial(_matches, snapshot), batches, executor):
+            lists.append(found)
+            advance(len(found[0]))
+    neighbors, evidence = map(np.concatenate, zip(*lists, strict=True))
     labels = _average_linkage(_unit_lists(neighbors, evidence), _sure_groups(snapshot, neighbors, evidence))
     groups: dict[int, list[Path]] = {}
     for item, label in enumerate(labels.tolist()):
@@ -66,8 +68,13 @@ def find_clusters(snapshot: Snapshot, executor: Executor | None = None) -> Resul
     return Results(Cluster(paths, number) for number, paths in enumerate(clusters, 1))
 
 
-def _matches(snapshot: Snapshot, items: Items) -> list[Ranking]:
-    return [_matches_outside(snapshot, group) for group in items[:, None]]
+def _matches(snapshot: Snapshot, items: Items) -> Ranking:
+    # Filled in place: small arrays that outlive a search pin its large ones' memory, about 1 MB each.
+    shape = len(items), min(_LIST_LENGTH, len(snapshot) - 1)
+    neighbors, evidence = np.empty(shape, np.int64), np.empty(shape)
+    for row, group in enumerate(items[:, None]):
+        neighbors[row], evidence[row] = _matches_outside(snapshot, group)
+    return neighbors, evidence
 
 
 def _matches_outside(snapshot: Snapshot, group: Items) -> Ranking:

@@ -11,7 +11,7 @@ from typing import ClassVar
 import numpy as np
 from numpy.typing import NDArray
 
-from knnrs.vectors import IvfIndex, kmeans, load_arrays, load_index, save_arrays
+from knnrs.vectors import Index, IvfIndex, kmeans, load_arrays, load_index, save_arrays
 
 CODE_BYTES = 16
 SAMPLES_PER_CELL = 32
@@ -33,7 +33,7 @@ class Codebook:
     FILES: ClassVar = (_CENTRES, _QUANTISER)
 
     centres: NDArray[np.uint8]
-    quantiser: IvfIndex
+    quantiser: Index
 
     @classmethod
     def train(cls, sample: NDArray[np.uint8], cells: int) -> "Codebook":

@@ -97,7 +97,7 @@ class ContentSearch:
         mirrored = mirror > np.maximum(straight, _SURE_VOTE)
         return np.where(mirrored, mirror, straight), mirrored
 
-    def _match(self, query: Features, items: Items, mirrored: NDArray[np.bool_]) -> NDArray[np.float32]:
+    def _match(self, query: Features, items: Items, mirrored: NDArray[np.bool_]) -> NDArray[np.floating]:
         points = self.index.points[items]
         stacked = unpack_features(
             {name: self._sift.stacked(name, items) for name in ("descriptors", "keypoints")}

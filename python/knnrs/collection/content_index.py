@@ -16,6 +16,7 @@ from numpy.typing import NDArray
 
 from knnrs.collection.codebook import CODE_BYTES, SAMPLES_PER_CELL, Codebook, cells_for
 from knnrs.collection.derived import link_or_copy
+from knnrs.collection.kinds import Arrays
 from knnrs.collection.snapshot import Snapshot
 from knnrs.parallel import map_ordered
 from knnrs.progress import Advance, stage
@@ -181,7 +182,7 @@ def _write_part(snapshot: Snapshot, items: Items, codebook: Codebook, stem: Path
     codes = codes.take(order, axis=0)
     del order
     CellLists(codes, offsets, metric="hamming").save(stem.with_suffix(".codes"))
-    arrays = {"owners": owners, "digests": snapshot.digests[items]}
+    arrays: Arrays = {"owners": owners, "digests": snapshot.digests[items]}
     save_arrays(stem.with_suffix(".owners"), "content owners", arrays, {})
 
 

@@ -32,7 +32,7 @@ def unpack_features(arrays: Mapping[str, NDArray[Any]], long_side: float = 1) ->
 
 
 def _step_sizes(long_side: float) -> NDArray[np.float32]:
-    return np.array([long_side, long_side, long_side, 360], np.float32) / _STEPS
+    return np.divide([long_side, long_side, long_side, 360], _STEPS).astype(np.float32)
 
 
 def _extract(pictures: Sequence[Picture]) -> list[dict[str, NDArray[Any]]]:

@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from knnrs.collection.content_index import per_point
 from knnrs.images.features import Features
 from knnrs.vectors import CellLists
+from knnrs.vectors.arguments import Distances
 
 _QUERY_POINTS = 640
 # A descriptor's background is this quantile of its distances to the pictures, or the floor if that is more.
@@ -39,7 +40,8 @@ def match_strengths(
         return np.zeros(len(points), np.float32), np.zeros(len(points), np.float32)
     pictures = CellLists(shortlist.descriptors, np.r_[0, points.cumsum()])
     everyone = np.tile(np.arange(len(points)), (len(descriptors), 1))
-    distances, partners = (found[:, :, 0] for found in pictures.search_each(descriptors, everyone, 1))
+    found = pictures.search_each(descriptors, everyone, 1)
+    distances, partners = found[0][:, :, 0], found[1][:, :, 0]
     gains = np.square(_gains(distances, partners, len(shortlist))).T
 
     checked = min(_CHECKED_MATCHES, len(descriptors))
@@ -51,14 +53,14 @@ def match_strengths(
     return per_point(gains.sum(axis=1), len(query), points), per_point(agreeing, len(query), points)
 
 
-def _gains(distances: NDArray[np.float32], partners: NDArray[np.int64], rows: int) -> NDArray[np.float32]:
+def _gains(distances: Distances, partners: NDArray[np.int64], rows: int) -> NDArray[np.float32]:
     """The lead of each (descriptor, picture) match over the background, if it is its partner's best."""
     # Pictures without descriptors are at an infinite distance, and are nobody's background.
     rank = math.ceil(_BACKGROUND_QUANTILE * (np.count_nonzero(partners[0] >= 0) - 1))
     background = np.maximum(np.sort(distances, axis=1)[:, rank, None], _BACKGROUND_FLOOR)
     nearest = np.full(rows + 1, np.inf, np.float32)
     np.minimum.at(nearest, partners.ravel(), distances.ravel())
-    return np.maximum(background - distances, 0) * (distances == nearest[partners])
+    return np.where(distances == nearest[partners], np.maximum(background - distances, 0), 0)
 
 
 def _support(
@@ -72,7 +74,7 @@ def _support(
     source_steps, target_steps = _steps(sources), _steps(targets)
     errors = np.abs(source_steps * similarities[:, :, None] - target_steps)
     predicts = (errors < _TOLERANCE * np.abs(target_steps) - _SAME_PLACE) & usable[:, :, None]
-    return np.count_nonzero(predicts & predicts.transpose(0, 2, 1), axis=2)
+    return np.asarray(np.count_nonzero(predicts & predicts.transpose(0, 2, 1), axis=2))
 
 
 def _steps(keypoints: NDArray[np.float32]) -> NDArray[np.complex64]:

@@ -44,7 +44,7 @@ class Candidates(NamedTuple):
     """Whether the mirror image scored higher."""
 
     def take(self, rows: NDArray[np.int64]) -> "Candidates":
-        return Candidates(*(column[rows] for column in self))
+        return Candidates._make(column[rows] for column in self)
 
     def likely_copies(self) -> "Candidates":
         """Of pairs within one snapshot, those as strong as copies are, and each picture's best few.
