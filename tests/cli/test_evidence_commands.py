@@ -160,3 +160,18 @@ def test_a_long_page_draws_only_what_is_near_and_exports_all(folders, tmp_path, 
     page.keyboard.press("End")
     page.locator("section").nth(drawn).wait_for()
     assert len(exported(page).splitlines()) == 5001
+
+
+@pytest.mark.parametrize("link", [Path.symlink_to, Path.hardlink_to])
+def test_a_link_to_a_training_picture_is_a_leak(tmp_path, link):
+    trained, _ = pictures.fill(tmp_path.resolve() / "train", 2)
+    (tmp_path / "test").mkdir()
+    link(tmp_path / "test/linked.jpg", trained)
+    result = run("leaks", tmp_path / "test", tmp_path / "train", "--json", "--fail-if-found")
+    [row] = json.loads(result.stdout)
+    assert (result.exit_code, row["kind"], row["other"]) == (1, "identical", str(trained))
+    assert "link" in row["change"]
+
+
+def test_leaks_says_that_its_folders_overlap(folders):
+    assert "overlap: 3 files in both" in run("leaks", folders[0], folders[0].parent).stderr

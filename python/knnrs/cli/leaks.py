@@ -30,6 +30,8 @@ def command(
         # "No leaks" must not be the answer to a wrong path.
         if not len(collection):
             raise ValueError(f"{collection.folders[0]} has no pictures")
+    if in_both := len(set(test.paths).intersection(train.paths)):
+        note(f"The folders overlap: {counted(in_both, 'file')} in both, and no file is paired with itself.")
     pairs = test.pairs(train, executor=opener.executor)
     output.show(pairs.records(), Pair.FIELDS, ["kind", "path", "other", "change"], empty="No leaks.")
     if pairs:

@@ -27,6 +27,7 @@ __all__ = ["KINDS", "Pair", "find_pairs"]
 _ALL_PAIRS_UP_TO = 500
 # Candidates below this score are dropped unless their strongest points match.
 _LONG_SHOT = 0.45
+_LINKED = "the same file, through a link"
 
 
 @dataclass(frozen=True, eq=False)
@@ -107,8 +108,16 @@ class _Relations:
                 if self._within and other < path:
                     comparison = Comparison.of(findings.swapped(), sizes[::-1], (other, path))
                     yield Pair(other, path, findings.kind, comparison)
-                elif findings.kind != "identical" or not _same_file(path, other):
-                    yield Pair(path, other, findings.kind, Comparison.of(findings, sizes, (path, other)))
+                    continue
+                comparison = Comparison.of(findings, sizes, (path, other))
+                if findings.kind != "identical" or not _same_file(path, other):
+                    yield Pair(path, other, findings.kind, comparison)
+                elif not self._in_both_collections(path) and not self._in_both_collections(other):
+                    # Splits are often made of links. Such a picture is no spare copy, but it has leaked.
+                    yield Pair(path, other, findings.kind, replace(comparison, change=_LINKED))
+
+    def _in_both_collections(self, path: Path) -> bool:
+        return all(any(map(path.is_relative_to, snapshot.roots)) for snapshot in self._snapshots)
 
     def _relate_through_one_pair(self, firsts: list[int], seconds: list[int]) -> None:
         """Hundreds of copies are each compared with one of them, and their other pairs follow from that."""
