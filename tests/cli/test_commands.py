@@ -127,6 +127,7 @@ def test_info_lists_stores_and_forget_deletes_one(photos):
         ("search photos query.jpg --html nowhere/page.html", "nowhere"),
         ("search photos query.jpg --html photos/000.jpg", "is a picture"),
         ("index photos --store query.jpg/stores", "cannot write to the store"),
+        ("duplicates photos --no-update", "has not been indexed"),
         ("info photos", "has no store"),
         ("forget photos", "has no store"),
         ("serach", "Did you mean 'search'"),

@@ -175,3 +175,13 @@ def test_a_link_to_a_training_picture_is_a_leak(tmp_path, link):
 
 def test_leaks_says_that_its_folders_overlap(folders):
     assert "overlap: 3 files in both" in run("leaks", folders[0], folders[0].parent).stderr
+
+
+def test_a_missing_drive_is_not_said_to_be_free_of_copies(folders, tmp_path):
+    drive = shutil.copytree(folders[1], tmp_path / "drive")
+    assert run("leaks", drive, folders[0]).exit_code == 0
+    shutil.rmtree(drive)
+    for command in ("duplicates", "leaks"):
+        result = run(command, folders[0], drive, "--no-update")
+        assert (result.exit_code, result.stdout) == (2, "")
+        assert "their files are needed" in result.stderr

@@ -77,6 +77,13 @@ class Opener:
             update=self.update,
             executor=self.executor,
         )
+        if not self.update:
+            from knnrs.collection.store import Store, stores_home
+
+            # An index that was never made would answer "none" to every question.
+            for folder in collection.folders:
+                if not Store.of(folder, stores_home(self.store)).exists():
+                    raise ValueError(f"{folder} has not been indexed: run this without --no-update")
         note_skipped(collection.skipped, _SKIPPED_FOR_ONE_REASON)
         if changes := [f"{count:,} {word}" for word, count in collection.changes._asdict().items() if count]:
             note(f"Indexed: {', '.join(changes)}")

@@ -180,6 +180,7 @@ class Collection:
         """Groups of copies of one picture, each with the one to keep: within `prefer`, if one is there."""
         from knnrs.collection import duplicates
 
+        self._require_folders()
         preferred = _resolved(prefer)
         return self._repairing(
             lambda: duplicates.find_duplicates(
@@ -193,6 +194,9 @@ class Collection:
 
         if not isinstance(against, Collection | None):
             raise TypeError("against is another collection: pass Collection.open(folder)")
+        self._require_folders()
+        if against is not None:
+            against._require_folders()
 
         def work() -> Results[Pair]:
             others = None if against is None else against._snapshot(pairs.KINDS, executor)
@@ -211,6 +215,10 @@ class Collection:
     def snapshot(self, *kinds: str) -> Snapshot:
         """The stored features of these kinds, for algorithms. Any that are missing are computed first."""
         return self._repairing(lambda: self._snapshot(kinds))
+
+    def _require_folders(self) -> None:
+        for folder in self.folders:
+            require_folder(folder, ". Pictures are compared pixel by pixel, so their files are needed")
 
     def _use(self, by: str) -> Ranker:
         ranker = ranker_named(by)
