@@ -194,9 +194,10 @@ def test_exclusions_hide_pictures_without_losing_their_features(library, monkeyp
     assert (len(library.open()), len(library.decoded)) == (4, 4)
 
 
-def test_find_pictures_goes_by_name(library):
+def test_find_pictures_goes_by_name_or_content(library):
     paths = library.fill(2)
-    (library.folder / "notes.txt").touch()
+    paths[1] = paths[1].rename(library.folder / "download")
+    (library.folder / "notes.txt").write_text("BMW, 2019")
     assert find_pictures(library.folder) == paths
 
 

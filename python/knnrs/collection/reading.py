@@ -15,7 +15,7 @@ from knnrs.collection.kinds import FACTS_KEY, Arrays, FeatureKind, kind_named, n
 from knnrs.collection.scan import describe, promises_picture
 from knnrs.errors import KnnrsError, UnreadableImageError
 from knnrs.images.decode import SHARED_PIXELS, Picture, decode_file, decoded_pixels
-from knnrs.images.formats import HEADER_BYTES, check_header, identify, reads_heif
+from knnrs.images.formats import HEADER_BYTES, begins_like_picture, check_header, reads_heif
 
 
 @dataclass
@@ -95,8 +95,7 @@ def _attempt(path: str, read: Callable[[BufferedReader], Reading]) -> Reading:
                 return read(file)
             except UnreadableImageError as error:
                 file.seek(0)
-                # A text can begin like a BMP or a PPM file by chance.
-                is_picture = identify(file.read(HEADER_BYTES)) not in (None, "BMP", "PPM")
+                is_picture = begins_like_picture(file.read(HEADER_BYTES))
                 return Reading(problem=error.reason if is_picture or promises_picture(path) else QUIET)
     except OSError as error:
         return Reading(problem=describe(error) if promises_picture(path) else QUIET, retry=True)

@@ -1,4 +1,4 @@
-"""Lists the files of a folder, without opening any."""
+"""Lists the files of a folder."""
 
 import fnmatch
 import hashlib
@@ -90,15 +90,26 @@ def require_folder(root: Path, advice: str = "") -> None:
 
 
 def find_pictures(folder: str | os.PathLike[str], exclude: Iterable[str] = ()) -> list[Path]:
-    """The absolute paths, sorted, of the files in and below a folder that are named like pictures."""
+    """The absolute paths, sorted, of the files in and below a folder that are named or begin like pictures."""
     root = Path(folder).resolve()
     require_folder(root)
     listing = list_folder(root, Exclusions.of(root, exclude))
-    return [root / name for name in sorted(listing.stamps) if promises_picture(name)]
+    return [
+        root / name for name in sorted(listing.stamps) if promises_picture(name) or _is_picture(root / name)
+    ]
+
+
+def _is_picture(path: Path) -> bool:
+    from knnrs.images.formats import begins_like_picture, header_of
+
+    try:
+        return begins_like_picture(header_of(path))
+    except OSError:
+        return False
 
 
 def list_folder(root: Path, exclusions: Exclusions) -> Listing:
-    """Lists all but hidden files, following links to folders that it would not reach otherwise."""
+    """Lists all but hidden files, opening none, and follows links to folders not reached otherwise."""
     listing = Listing()
     # A link to the root's own parents is a loop, not a wish to index everything beside the root.
     visited = {os.fspath(parent) for parent in root.parents}

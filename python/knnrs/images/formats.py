@@ -3,7 +3,7 @@
 import importlib
 import importlib.util
 import struct
-from pathlib import PurePath
+from pathlib import Path, PurePath
 from typing import IO
 
 import PIL
@@ -63,6 +63,16 @@ def identify(header: bytes) -> str | None:
         if accepts is not None and accepts(header) is True:
             return name
     return None
+
+
+def begins_like_picture(header: bytes) -> bool:
+    """Whether the content alone promises a picture. A text can begin like a BMP or a PPM file by chance."""
+    return identify(header) not in (None, "BMP", "PPM")
+
+
+def header_of(path: Path) -> bytes:
+    with path.open("rb") as file:
+        return file.read(HEADER_BYTES)
 
 
 def check_header(header: bytes, name: str) -> str:
