@@ -126,6 +126,8 @@ def test_info_lists_stores_and_forget_deletes_one(photos):
         ("search photos query.jpg --json --csv", "one of"),
         ("search photos query.jpg --html nowhere/page.html", "nowhere"),
         ("search photos query.jpg --html photos/000.jpg", "is a picture"),
+        ("search photos query.jpg --html labels.csv", "would be overwritten"),
+        ("search photos query.jpg --html --json", "name a page"),
         ("index photos --store query.jpg/stores", "cannot write to the store"),
         ("duplicates photos --no-update", "has not been indexed"),
         ("info photos", "has no store"),
@@ -135,6 +137,7 @@ def test_info_lists_stores_and_forget_deletes_one(photos):
 )
 def test_a_mistake_gets_one_line_before_any_work(arguments, cause):
     Path("notes.jpg").write_text("no picture")
+    Path("labels.csv").write_text("path,label")
     result = knnrs(*arguments.split())
     assert (result.exit_code, result.stdout, result.stderr.count("\n")) == (2, "", 1)
     assert cause in result.stderr
@@ -188,3 +191,10 @@ def test_help_names_every_command_and_loads_nothing_heavy():
 @pytest.mark.parametrize("name", COMMANDS)
 def test_every_command_has_help(name):
     assert knnrs(name, "--help").stdout.startswith(f"Usage: knnrs {name}")
+
+
+@pytest.mark.parametrize("name", ["page.html", "page"])
+def test_a_page_replaces_an_earlier_one(name):
+    for k in (1, 4):
+        assert knnrs("search", "photos", "query.jpg", "-k", k, "--html", name).exit_code == 0
+    assert "003.jpg" in Path(name).read_text(encoding="utf-8")

@@ -177,16 +177,18 @@ def output_options(command: Callback) -> Callback:
 def _check_page(context: click.Context, option: click.Parameter, path: Path | None) -> Path | None:
     if path is None:
         return None
-    # With its value forgotten, --html would take the query for the page.
-    if promises_picture(path.name) or (path.is_file() and _holds_picture(path)):
-        raise click.BadParameter(f"{path} is a picture; name a page, such as results.html.")
+    from knnrs.images.formats import header_of, identify
+
+    # With its value forgotten, --html takes the next argument for the page: an input, or another option.
+    header = header_of(path) if path.is_file() else b""
+    is_page = path.suffix.lower() in (".html", ".htm") or header.lower().startswith(b"<!doctype html")
+    advice = "name a page, such as results.html."
+    if promises_picture(path.name) or (header and identify(header)):
+        raise click.BadParameter(f"{path} is a picture; {advice}")
+    if header and not is_page:
+        raise click.BadParameter(f"{path} would be overwritten, and is no page; {advice}")
+    if path.is_dir() or str(path).startswith("-"):
+        raise click.BadParameter(advice)
     if not path.exists() and not (path.parent.is_dir() and os.access(path.parent, os.W_OK)):
         raise click.BadParameter(f"{path.parent} is not a folder that can be written to.")
     return path
-
-
-def _holds_picture(path: Path) -> bool:
-    from knnrs.images.formats import HEADER_BYTES, identify
-
-    with path.open("rb") as file:
-        return identify(file.read(HEADER_BYTES)) is not None
