@@ -224,3 +224,12 @@ def test_public_test_files_of_one_picture_read_alike(data):
 def test_public_test_files_have_their_known_values(data):
     assert read_image(data / "formats/pngsuite/basn0g16.png").mean() == pytest.approx(144, abs=1)
     assert read_image(data / "formats/icc/rgb-to-gbr-test.jpg")[0, 0] == pytest.approx([255, 198, 0], abs=3)
+
+
+def test_a_file_that_was_just_written_is_read_from_its_start():
+    Image.fromarray(SCENE).save(file := io.BytesIO(), "PNG")
+    assert np.array_equal(read_image(file), SCENE)
+
+
+def test_the_area_may_be_written_as_a_float():
+    assert np.array_equal(read_image(SCENE, max_pixels=1e3), read_image(SCENE, max_pixels=1000))

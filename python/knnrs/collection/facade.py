@@ -21,7 +21,7 @@ from knnrs.collection.snapshot import Snapshot, Source, StoreState
 from knnrs.collection.store import Store, stores_home
 from knnrs.collection.update import complete_store, repair_store, update_store
 from knnrs.errors import CorruptFileError, StoreError
-from knnrs.images.decode import ImageSource
+from knnrs.images.decode import ImageSource, is_one_picture
 from knnrs.progress import stage
 
 if TYPE_CHECKING:
@@ -156,7 +156,7 @@ class Collection:
         self, images: Iterable[ImageSource], k: int = 10, *, by: str = "content"
     ) -> Results[Matches]:
         """`search` for each image, in batches, which is faster than one at a time."""
-        if isinstance(images, str | bytes | os.PathLike):
+        if is_one_picture(images):
             raise TypeError("search_many takes several images; use search for one")
         if operator.index(k) < 1:
             raise ValueError(f"k must be at least 1, not {k}")

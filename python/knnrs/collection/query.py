@@ -4,13 +4,14 @@ import hashlib
 import os
 from collections.abc import Sequence
 from pathlib import Path
+from typing import IO, cast
 
 import numpy as np
 
 from knnrs.collection.kinds import Arrays, kind_named
 from knnrs.collection.reading import digest_of
 from knnrs.collection.snapshot import Snapshot
-from knnrs.images.decode import SHARED_PIXELS, ImageSource, Picture, decode, decoded_pixels
+from knnrs.images.decode import SHARED_PIXELS, ImageSource, Picture, decode, decoded_pixels, whole_file
 
 
 def reusable(source: ImageSource) -> ImageSource:
@@ -18,7 +19,7 @@ def reusable(source: ImageSource) -> ImageSource:
     if isinstance(source, str | os.PathLike):
         path = Path(source).absolute()
         return path.read_bytes() if path.is_fifo() else path.parent.resolve() / path.name
-    return source.read() if hasattr(source, "read") else source
+    return whole_file(cast("IO[bytes]", source)) if hasattr(source, "read") else source
 
 
 class Query:

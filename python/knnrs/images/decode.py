@@ -3,8 +3,8 @@
 import io
 import math
 import os
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import IO, Any, TypeAlias
@@ -52,7 +52,7 @@ class Picture:
             return self
         import cv2
 
-        size = _size_within(self.width, self.height, max_pixels)
+        size = _size_within(self.width, self.height, int(max_pixels))
         return replace(self, pixels=np.asarray(cv2.resize(self.pixels, size, interpolation=cv2.INTER_AREA)))
 
 
@@ -98,7 +98,7 @@ def decode(source: ImageSource, enough_pixels: int | None) -> Picture:
     if isinstance(source, bytes | bytearray | memoryview):
         return decode_file(io.BytesIO(source), enough_pixels)
     if hasattr(source, "read"):
-        return decode_file(io.BytesIO(source.read()), enough_pixels)
+        return decode_file(io.BytesIO(whole_file(source)), enough_pixels)
     raise TypeError(
         f"a picture is a path, bytes, a file, a PIL image or an array, not {type(source).__name__}"
     )
@@ -113,6 +113,25 @@ def decode_file(file: IO[bytes], enough_pixels: int | None, name: str = "") -> P
             image.draft(None, (max(image.width // factor, 1), max(image.height // factor, 1)))
         picture = _from_image(image, enough_pixels, full_size)
         return replace(picture, frames=count_frames(image))
+
+
+def is_one_picture(images: object) -> bool:
+    """Whether what should be several pictures is a single one, whose rows would be taken for them."""
+    if isinstance(images, np.ndarray):
+        # A stack of grey pictures is taken as such unless it is 3 or 4 pixels wide.
+        return images.dtype.kind in "buif" and (images.ndim == 2 or images.shape[2:] in ((1,), (3,), (4,)))
+    return (
+        isinstance(images, str | bytes | os.PathLike)
+        or hasattr(images, "read")
+        or not isinstance(images, Iterable)
+    )
+
+
+def whole_file(file: IO[bytes]) -> bytes:
+    """All the bytes of a file, even one that has just been written or read. Pillow rewinds too."""
+    with suppress(AttributeError, OSError):  # A stream cannot.
+        file.seek(0)
+    return file.read()
 
 
 def check_readable(path: Path) -> None:

@@ -1,6 +1,5 @@
 """The public face of the quadtree similarity."""
 
-import os
 from collections.abc import Iterable, Sized
 from dataclasses import asdict
 from typing import Any, NamedTuple, Self
@@ -9,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from knnrs.errors import CorruptFileError, NewerVersionError
-from knnrs.images.decode import ImageSource
+from knnrs.images.decode import ImageSource, is_one_picture
 from knnrs.parallel import map_ordered
 from knnrs.progress import track
 from knnrs.quadtree.means import lab_integral
@@ -68,7 +67,7 @@ class QuadtreeIndex:
 
     def add(self, images: Iterable[ImageSource]) -> NDArray[np.int64]:
         """Registers more pictures and returns their numbers. If one cannot be read, none is added."""
-        if _is_one_picture(images):
+        if is_one_picture(images):
             raise TypeError("expected several pictures: put a single one in a list")
         described = map_ordered(
             lambda image: signature_of(lab_integral(image, self.settings), self.settings), images
@@ -117,14 +116,3 @@ class QuadtreeIndex:
         index._storage = file["signatures"].copy()
         index._count = len(index._storage)
         return index
-
-
-def _is_one_picture(images: object) -> bool:
-    if isinstance(images, np.ndarray):
-        # A stack of grey pictures is taken as such unless it is 3 or 4 pixels wide.
-        return images.dtype.kind in "buif" and (images.ndim == 2 or images.shape[2:] in ((1,), (3,), (4,)))
-    return (
-        isinstance(images, str | bytes | os.PathLike)
-        or hasattr(images, "read")
-        or not isinstance(images, Iterable)
-    )
