@@ -69,7 +69,7 @@ class Collection:
         *,
         store: Folder | None = None,
         features: str | Iterable[str] | None = None,
-        exclude: str | Iterable[str] = (),
+        exclude: Folder | Iterable[Folder] = (),
         update: bool = True,
         executor: Executor | None = None,
     ) -> Collection:
@@ -100,6 +100,15 @@ class Collection:
 
     def __repr__(self) -> str:
         return f"Collection({[str(folder) for folder in self.folders]})"
+
+    def __getstate__(self) -> dict[str, object]:
+        """A copy refers to the same stores, and maps their files for itself."""
+        return vars(self) | {
+            "_states": None,
+            "_paths": None,
+            "_snapshots": {},
+            "_rankers": set(self._rankers),
+        }
 
     def __len__(self) -> int:
         return len(self.paths)
@@ -271,10 +280,9 @@ class Collection:
                 store.drop_indexes()  # The damage can only be there.
 
 
-def _strings(texts: str | Iterable[str]) -> list[str]:
-    return [texts] if isinstance(texts, str) else list(texts)
+def _strings(texts: Folder | Iterable[Folder]) -> list[str]:
+    return [os.fspath(text) for text in ([texts] if isinstance(texts, str | os.PathLike) else texts)]
 
 
 def _resolved(folders: Folder | Iterable[Folder]) -> list[Path]:
-    several = [folders] if isinstance(folders, str | os.PathLike) else folders
-    return [Path(folder).expanduser().resolve() for folder in several]
+    return [Path(folder).expanduser().resolve() for folder in _strings(folders)]
