@@ -17,10 +17,11 @@ labelled, new, destination = (Path(argument).resolve() for argument in sys.argv[
 destination.mkdir(parents=True)
 
 examples = knnrs.evaluate.read_class_folders(labelled)
-classifier = knnrs.LocalNBNNClassifier().fit(examples.paths, examples.labels)
+classifier = knnrs.LocalNBNNClassifier().fit(examples.paths, examples.labels, skip_unreadable=True)
 
 paths = knnrs.Collection.open(new, features=[]).paths
-for path, label in zip(paths, classifier.predict(paths), strict=True):
+for path, prediction in zip(paths, classifier.classify(paths), strict=True):
+    label = prediction.label or "unlabelled"
     copy = destination / label / path.relative_to(new)
     copy.parent.mkdir(parents=True, exist_ok=True)
     shutil.copy2(path, copy)

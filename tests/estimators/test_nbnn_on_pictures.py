@@ -59,6 +59,7 @@ def test_a_blank_picture_gets_no_class(model, test, tmp_path):
     first, second = model.classify([blank, test[0][-1]])
     assert (first.label, first.margin, second.label) == (None, None, "cat")
     assert "no descriptors" in first.reason
+    assert first.path == blank
 
 
 def test_blank_and_unreadable_examples(train, test, tmp_path, caplog):

@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Sized
 from itertools import chain
+from pathlib import Path
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -93,13 +94,14 @@ class DescriptorClassifier(ClassifierMixin, BaseEstimator, ABC):  # type: ignore
         """Each picture's label, runner-up and margin. A blank or unreadable one gets a reason instead."""
         predictions = Predictions()
         for picture, scores in self._scored(X):
+            path = None if picture.path is None else Path(picture.path).absolute()
             if scores is None:
-                predictions.append(Prediction(picture.number, picture.path, reason=picture.reason))
+                predictions.append(Prediction(picture.number, path, reason=picture.reason))
                 continue
             best = np.argsort(-scores, kind="stable")[:2]
             label, *others = self.classes_[best].tolist()
             rival = (float(scores[best[0]] - scores[best[1]]), others[0]) if others else ()
-            predictions.append(Prediction(picture.number, picture.path, label, *rival))
+            predictions.append(Prediction(picture.number, path, label, *rival))
         return predictions
 
     def save(self, path: FilePath) -> None:
