@@ -3,6 +3,7 @@ import pytest
 from sklearn.datasets import make_blobs
 
 import pictures
+from knnrs import list_stores
 from knnrs.evaluate import run_experiment
 
 
@@ -132,3 +133,12 @@ def test_ann_trades_recall_for_effort(tmp_path):
 def test_ann_on_the_descriptors_of_a_folder(scenes):
     facts = run_experiment("ann", scenes, rows=1000).facts
     assert (facts["rows"], facts["queries"], facts["width"]) == (900, 100, 128)
+
+
+def test_a_list_does_not_have_the_pictures_beside_it_indexed(tmp_path, monkeypatch):
+    monkeypatch.setenv("KNNRS_CACHE", str(tmp_path / ".cache"))
+    pictures.fill(tmp_path / "private", 1, start=9)
+    paths = pictures.fill(tmp_path / "data", 2)
+    (tmp_path / "labels.csv").write_text("".join(f"data/{path.name},one\n" for path in paths))
+    run_experiment("retrieval", tmp_path / "labels.csv", by=("layout",))
+    assert [(info.folder.name, info.pictures) for info in list_stores()] == [("data", 2)]

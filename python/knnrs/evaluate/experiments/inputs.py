@@ -1,6 +1,7 @@
 """Opens the user's data in the forms that several experiments need."""
 
 import logging
+import os
 from collections.abc import Generator
 from pathlib import Path
 
@@ -51,6 +52,9 @@ def labelled_collection(data: Path, by: tuple[str, ...]) -> tuple["knnrs.Collect
     features = [kind for name in by for kind in ranker_named(name).kinds]
     listed = read_labelled(data)
     root = data.resolve() if data.is_dir() else data.parent.resolve()
+    # A list may lie in a folder, such as the home folder, that holds far more than its pictures.
+    if data.is_file() and (below := [path.parent for path in listed.paths if path.is_relative_to(root)]):
+        root = Path(os.path.commonpath(below))
     folders = {root if path.is_relative_to(root) else path.parent.resolve() for path in listed.paths}
     photos = knnrs.Collection.open(sorted(folders), features=features)
     # A link and its target are one file, which a collection lists under one name.
@@ -60,7 +64,7 @@ def labelled_collection(data: Path, by: tuple[str, ...]) -> tuple["knnrs.Collect
         if found := indexed.get(path.resolve()):
             labels.setdefault(found, label)
     if left_out := len(listed) - len(labels) + len(listed.unlabelled):
-        _log.warning("Left out %d pictures that are unreadable, unlabelled or links to others.", left_out)
+        _log.warning("Left out %d of the pictures as unreadable, unlabelled or links to others.", left_out)
     if not labels:
         raise ValueError(f"none of the labelled pictures in {data} can be read")
     wanted = {indexed.get(listed.paths[number].resolve()) for number in listed.queries}
