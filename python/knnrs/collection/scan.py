@@ -90,7 +90,7 @@ def require_folder(root: Path, advice: str = "") -> None:
 
 
 def find_pictures(folder: str | os.PathLike[str], exclude: Iterable[str] = ()) -> list[Path]:
-    """The absolute paths, sorted, of the files in and below a folder that are named or begin like pictures."""
+    """The absolute paths, sorted, of the files below a folder that are named or begin like pictures."""
     root = Path(folder).resolve()
     require_folder(root)
     listing = list_folder(root, Exclusions.of(root, exclude))
