@@ -287,3 +287,46 @@ def test_bad_rows_are_named_and_change_nothing(kind):
         with pytest.raises(ValueError, match=r"\(3, 5\).*\(50, 6\)"):
             call(x[:3, :5])
     assert pickle.dumps(index) == before
+
+
+def recall_of(index, x, asked, **options):
+    truth = knnrs.knn(x, queries=asked, k=10).distances
+    return recall_by_distance(index.search(asked, 10, **options).distances, truth)
+
+
+@pytest.mark.parametrize("kind", ["ivf", "sash"])
+@pytest.mark.parametrize(("copies", "noise"), [(20, 0), (20, 0.002), (200, 0)])
+def test_shuffled_copies_do_not_flatter_the_recall(kind, copies, noise):
+    x = np.repeat(structured_rows(20_000 // copies, 24), copies, axis=0)
+    x = np.random.default_rng(0).permutation(x + noise * random_rows(len(x), 24))
+    assert recall_of(KINDS[kind](x), x, structured_rows(600, 24, seed=1)) >= 0.92
+
+
+@pytest.mark.parametrize("kind", ["exact", "ivf", "sash"])
+@pytest.mark.parametrize(("scale", "shift"), [(1, 30), (0.002, 0.1)])
+def test_added_rows_that_bytes_cannot_tell_apart_are_found(kind, scale, shift):
+    x, odd = structured_rows(12_000, 24), structured_rows(1100, 24, seed=1) * scale + shift
+    index = KINDS[kind](x)
+    index.add(odd[100:])
+    assert recall_of(pickle.loads(pickle.dumps(index)), np.vstack([x, odd[100:]]), odd[:100]) >= 0.9
+
+
+def test_probes_pass_over_cells_with_nothing_allowed():
+    x = structured_rows(20_000, 24)
+    allowed = np.flatnonzero(x[:, 0] > 0)
+    assert recall_of(knnrs.IvfIndex(x), x[allowed], structured_rows(400, 24, seed=1), allow=allowed) >= 0.9
+
+
+def test_a_hashed_index_filled_row_by_row_is_as_good_as_one_built_at_once():
+    x, asked = structured_rows(2200, 24), structured_rows(200, 24, seed=1)
+    grown = knnrs.HashedIndex(x[:0])
+    for number, row in enumerate(x):
+        grown.add(row)
+        if number == 700:
+            grown = pickle.loads(pickle.dumps(grown))
+    nearest = knnrs.knn(x, queries=asked, k=1).indices
+    shares = [
+        (index.search(asked, 20).indices == nearest).sum() / 200 for index in (grown, knnrs.HashedIndex(x))
+    ]
+    assert shares[0] >= shares[1] - 0.1
+    assert len(pickle.dumps(grown)) < x.nbytes / 2

@@ -37,7 +37,12 @@ impl Spheres {
     pub fn fit(rows: Rows, bits: usize, seed: u64) -> Result<Self> {
         check_bits(bits)?;
         require!(rows.len > 0, "X has no rows to fit spheres to");
-        rows.check(Metric::Euclidean, "X")?;
+        let largest = rows.check(Metric::Euclidean, "X")?;
+        // Squared distances are compared as `f32`.
+        require!(
+            largest == 0.0 || (1e-15..1e15).contains(&largest),
+            "X reaches {largest:e}: scale it into 1e-15 to 1e15"
+        );
         let dtype = rows.dtype.max(Dtype::F32);
         let sample = rows.gather(&random::sample(rows.len, SAMPLE_LEN, seed))?.rows().converted(dtype)?;
         let sample = sample.rows();

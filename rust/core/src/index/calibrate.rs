@@ -2,15 +2,19 @@
 //!
 //! Stored rows stand in for new queries. But a stored row has siblings, from the same picture or document,
 //! that are easier to find than anything a new query has. So each is blind to the rows that arrived close to
-//! it. Where the order of arrival shows no siblings, they may have been shuffled, and the nearest few
-//! neighbours are left out of the count instead.
+//! it, and to its copies: the rows before a leap in distance. Where the order of arrival shows no siblings,
+//! they may have been shuffled, and the nearest few rows are hidden instead.
 
 use super::{Index, Kind, Queries, Structure, Tuning};
+use crate::error::intact;
 use crate::search::{Blind, Goal, Hit, Hits, Scope};
-use crate::{Result, random};
+use crate::{Metric, Result, random};
 
 const COUNTED: usize = 10;
 const SUSPECTED_SIBLINGS: usize = 6;
+/// Copies are looked for among this many neighbours, and among eight times as many if all are equal.
+const SURVEYED: usize = 128;
+const LEAP: f64 = 2.5;
 const QUERIES: usize = 600;
 const LONGEST_BLIND_REACH: usize = 1024;
 /// With fewer rows than this, scanning them is as fast as any structure.
@@ -22,6 +26,7 @@ struct Trial<'a> {
     structure: &'a dyn Structure,
     queries: Queries<'a>,
     scope: Scope<'a>,
+    blind: Blind<'a>,
 }
 
 impl Index {
@@ -46,11 +51,14 @@ impl Index {
         let chosen = random::sample(live.len(), QUERIES, self.recipe.seed ^ 1);
         let positions: Vec<u32> = chosen.iter().map(|&nth| live[nth as usize]).collect();
         let around: Vec<u32> = positions.iter().map(|&position| scope.number(position)).collect();
-        let blind = Blind { around: &around, reach: (live.len() / 100).min(LONGEST_BLIND_REACH) as u32 };
-        let scope = Scope { blind: Some(blind), ..scope };
+        let (reach, nobody) =
+            ((live.len() / 100).min(LONGEST_BLIND_REACH) as u32, vec![Vec::new(); around.len()]);
+        let blind = Blind { around: &around, reach, siblings: &nobody };
         let found = self.with_stored(&positions, |queries| {
-            let trial = Trial { index: self, structure, queries, scope };
-            trial.least_effort(target, if trial.hides_siblings(blind)? { 0 } else { SUSPECTED_SIBLINGS })
+            let trial = Trial { index: self, structure, queries, scope, blind };
+            let (siblings, truth) =
+                trial.survey(if trial.order_shows_siblings()? { 0 } else { SUSPECTED_SIBLINGS })?;
+            Trial { blind: Blind { siblings: &siblings, ..blind }, ..trial }.least_effort(target, &truth)
         })?;
         Ok(found.map_or(exact, |(effort, recall)| Tuning {
             effort: Some(effort),
@@ -61,37 +69,57 @@ impl Index {
 }
 
 impl Trial<'_> {
+    fn search(&self, effort: usize) -> Result<Hits> {
+        let scope = Scope { blind: Some(self.blind), ..self.scope };
+        self.index.through(self.structure, self.queries, COUNTED, effort, scope)
+    }
+
     /// Whether far more of the queries' neighbours lie within the blind's reach than chance would put there.
-    fn hides_siblings(&self, blind: Blind) -> Result<bool> {
-        let scope = Scope { blind: Some(Blind { reach: 0, ..blind }), ..self.scope };
-        let found = self.index.through(
-            self.structure,
-            self.queries,
-            COUNTED,
-            self.structure.usual_effort(),
-            scope,
-        )?;
-        let hidden = |(list, &around): (&[Hit], &u32)| {
-            list.iter().filter(|hit| hit.id.abs_diff(around.into()) <= blind.reach.into()).count()
+    fn order_shows_siblings(&self) -> Result<bool> {
+        let Blind { around, reach, .. } = self.blind;
+        let found = Trial { blind: Blind { reach: 0, ..self.blind }, ..*self }
+            .search(self.structure.usual_effort())?;
+        let within = |(list, &around): (&[Hit], &u32)| {
+            list.iter().filter(|hit| hit.id.abs_diff(around.into()) <= reach.into()).count()
         };
-        let share =
-            found.lists().zip(blind.around).map(hidden).sum::<usize>() as f64 / found.all().len() as f64;
-        Ok(share > 3.0 * f64::from(2 * blind.reach) / self.index.len() as f64 + 0.005)
+        let share = found.lists().zip(around).map(within).sum::<usize>() as f64 / found.all().len() as f64;
+        Ok(share > 3.0 * f64::from(2 * reach) / self.index.len() as f64 + 0.005)
+    }
+
+    /// For each query, the positions of at least `fewest` siblings, and the score of the last hit that counts.
+    fn survey(&self, fewest: usize) -> Result<(Vec<Vec<u32>>, Vec<f64>)> {
+        let (scope, metric) = (Scope { blind: Some(self.blind), ..self.scope }, self.index.table().metric);
+        let mut nearest = self.index.exactly(self.queries.rows, Goal::Nearest(SURVEYED), scope)?;
+        intact(nearest.lists().all(|list| list.len() == SURVEYED), "its rows are not numbers")?;
+        if nearest.lists().filter(|list| list[SURVEYED - COUNTED].score == 0.0).count() > QUERIES / 100 {
+            nearest = self.index.exactly(self.queries.rows, Goal::Nearest(8 * SURVEYED), scope)?;
+        }
+        let leap = match metric {
+            Metric::InnerProduct => None,
+            _ => Some(if metric.is_squared() { LEAP * LEAP } else { LEAP }),
+        };
+        let split = |list: &[Hit]| {
+            let leaps = |pair: &[Hit]| leap.is_some_and(|leap| pair[1].score > leap * pair[0].score);
+            let copies = list[..=list.len() - COUNTED].windows(2).rposition(leaps).map_or(0, |last| last + 1);
+            let (siblings, others) = list.split_at(copies.max(fewest));
+            let labels = &self.index.contents.labels;
+            let mut positions: Vec<u32> = siblings.iter().map(|hit| labels.position(hit.id as u32)).collect();
+            positions.sort_unstable();
+            (positions, others[COUNTED - 1].score)
+        };
+        Ok(nearest.lists().map(split).unzip())
     }
 
     /// The effort, to within a sixteenth, and its recall; none if scanning every row is as fast.
-    fn least_effort(&self, target: f64, skipped: usize) -> Result<Option<(usize, f64)>> {
-        let (Self { index, structure, queries, scope }, k) = (*self, skipped + COUNTED);
-        let truth = index.exactly(queries.rows, Goal::Nearest(k), scope)?;
+    fn least_effort(&self, target: f64, truth: &[f64]) -> Result<Option<(usize, f64)>> {
         let attempt = |effort| -> Result<Option<f64>> {
-            let (recall, error) =
-                recall(&index.through(structure, queries, k, effort, scope)?, &truth, skipped);
+            let (recall, error) = recall(&self.search(effort)?, truth);
             Ok((recall - error / 2.0 >= target).then_some(recall))
         };
-        let mut failing = structure.least_effort(k) - 1;
-        let mut effort = structure.usual_effort().max(failing + 1);
+        let mut failing = self.structure.least_effort(COUNTED) - 1;
+        let mut effort = self.structure.usual_effort().max(failing + 1);
         let mut recall = loop {
-            if structure.cost(effort) >= index.table().len {
+            if self.structure.cost(effort) >= self.index.table().len {
                 return Ok(None);
             }
             match attempt(effort)? {
@@ -110,16 +138,12 @@ impl Trial<'_> {
     }
 }
 
-/// The mean share found of the true hits after the `skipped` nearest, ties counted as right, and its standard error.
-fn recall(found: &Hits, truth: &Hits, skipped: usize) -> (f64, f64) {
-    let share = |(found, truth): (&[Hit], &[Hit])| {
-        let right = |count: usize| match truth[..count.min(truth.len())].last() {
-            Some(last) => found.iter().filter(|hit| hit.score <= last.score).count().min(count),
-            None => 0,
-        };
-        (right(skipped + COUNTED) - right(skipped)).min(COUNTED) as f64 / COUNTED as f64
+/// The mean share of hits that score no worse than the last true one, and its standard error.
+fn recall(found: &Hits, truth: &[f64]) -> (f64, f64) {
+    let share = |(found, &last): (&[Hit], &f64)| {
+        found.partition_point(|hit| hit.score <= last) as f64 / COUNTED as f64
     };
-    let shares: Vec<f64> = found.lists().zip(truth.lists()).map(share).collect();
+    let shares: Vec<f64> = found.lists().zip(truth).map(share).collect();
     let count = shares.len() as f64;
     let mean = shares.iter().sum::<f64>() / count;
     (mean, shares.iter().map(|share| (share - mean).powi(2)).sum::<f64>().sqrt() / count)

@@ -5,7 +5,7 @@ use crate::buffer::Buffer;
 use crate::error::intact;
 use crate::file::{Reader, Writer};
 use crate::kmeans::{KMeans, assign};
-use crate::search::{Cells, Goal, Hits, Scope, Store, Table, scan_range};
+use crate::search::{Cells, Goal, Hits, Mask, Scope, Store, Table, scan_range};
 use crate::{Matrix, Metric, Result, Rows};
 
 const ROUNDS: usize = 6;
@@ -98,15 +98,28 @@ impl Structure for Ivf {
 
     fn search(&self, table: Table, queries: Queries, k: usize, effort: usize, scope: Scope) -> Result<Hits> {
         let centres = self.centres.table();
-        let probes = effort.min(centres.len);
+        let cells = Cells { table, offsets: &self.offsets };
+        // No probe is spent on a cell that has nothing to return.
+        let occupied = scope.mask.map(|mask| {
+            let mut occupied = Mask::empty(centres.len);
+            (0..centres.len).for_each(|cell| occupied.set(cell, mask.has_any(cells.range(cell as u32))));
+            occupied
+        });
+        let occupied = occupied.as_ref().filter(|occupied| occupied.count > 0);
+        let probes = effort.min(occupied.map_or(centres.len, |occupied| occupied.count));
         let choose = |task| {
             let routing = queries.routing.slice(task);
-            let nearest =
-                scan_range(centres, 0..centres.len, routing, Goal::Nearest(probes), Scope::everything())?;
+            let nearest = scan_range(
+                centres,
+                0..centres.len,
+                routing,
+                Goal::Nearest(probes),
+                Scope { mask: occupied, ..Scope::everything() },
+            )?;
             intact(nearest.all().len() == routing.len * probes, "its centres are not numbers")?;
             Ok(nearest.all().iter().map(|hit| hit.id as u32).collect())
         };
-        Cells { table, offsets: &self.offsets }.search(queries.rows, probes, &choose, k, scope)
+        cells.search(queries.rows, probes, &choose, k, scope)
     }
 
     fn usual_effort(&self) -> usize {

@@ -149,7 +149,7 @@ impl Labels {
         ids.is_sorted_by(|a, b| a < b) && ids.first().is_none_or(|&first| Some(first) > self.history.highest)
     }
 
-    fn position(&self, number: u32) -> u32 {
+    pub fn position(&self, number: u32) -> u32 {
         let Some(numbers) = &self.numbers else { return number };
         let invert = || {
             let mut positions = vec![0; numbers.len()];

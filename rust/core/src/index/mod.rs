@@ -20,8 +20,12 @@ use serde::{Deserialize, Serialize};
 use crate::file::Writer;
 use crate::rows::MOST_ROWS;
 use crate::search::{Grid, Hits, Scope, Store, Table};
-use crate::{Matrix, Result, Rows, require};
+use crate::{Dtype, Matrix, Result, Rows, require};
 use labels::Labels;
+
+/// A hashed index that begins with fewer rows than the first keeps them until it has the second.
+const FEWEST_TO_HASH: usize = 32;
+const AMPLE_TO_HASH: usize = 2048;
 
 /// Queries as they are compared with the stored rows, and as they choose their way. Only hashing tells them apart.
 #[derive(Clone, Copy)]
@@ -106,6 +110,8 @@ pub struct Index {
     contents: Contents,
     structure: Option<Box<dyn Structure>>,
     tuning: Tuning,
+    /// The rows by number, while a hashed index that began with too few to train on waits for more.
+    originals: Option<Matrix>,
 }
 
 impl Index {
@@ -115,18 +121,32 @@ impl Index {
         let mut labels = Labels::default();
         let ids = labels.admit(rows.len, ids)?;
         labels.append(&ids)?;
-        Self::build(recipe, rows, largest, labels)
+        Self::build(recipe, rows, largest, labels, FEWEST_TO_HASH)
     }
 
     /// `labels` are those of `rows`, which are in their order of arrival.
-    fn build(recipe: Recipe, rows: Rows, largest: f64, mut labels: Labels) -> Result<Self> {
+    fn build(
+        recipe: Recipe,
+        rows: Rows,
+        largest: f64,
+        mut labels: Labels,
+        enough_to_hash: usize,
+    ) -> Result<Self> {
         let Built { store, order, structure } = recipe.build(rows, largest)?;
         if let Some(order) = order {
             labels.place(&order)?;
         }
         let tuning = Tuning { built_at: rows.len, ..Tuning::default() };
-        let mut index =
-            Self { recipe, width: rows.width, contents: Contents { store, labels }, structure, tuning };
+        let is_provisional = matches!(recipe.kind, Kind::Hashed { .. }) && rows.len < enough_to_hash;
+        let originals = is_provisional.then(|| rows.converted(Dtype::F64)).transpose()?;
+        let mut index = Self {
+            recipe,
+            width: rows.width,
+            contents: Contents { store, labels },
+            structure,
+            tuning,
+            originals,
+        };
         index.tuning = index.calibrate()?;
         Ok(index)
     }
@@ -145,18 +165,23 @@ impl Index {
         let outgrown = after >= 2 * built_at
             || (grid.is_some_and(Grid::is_outgrown) && after >= built_at + built_at / 8)
             || self.structure.as_ref().is_some_and(|structure| structure.is_outgrown(after));
-        let keeps_rows = !matches!(self.recipe.kind, Kind::Hashed { .. });
-        if built_at == 0 || (keeps_rows && (outgrown || !rows.fits(dtype))) {
+        let rebuilds = match self.recipe.kind {
+            Kind::Hashed { .. } => outgrown && self.originals.is_some(),
+            _ => outgrown || !rows.fits(dtype),
+        };
+        if built_at == 0 || rebuilds {
             *self = self.rebuilt(Some((rows, largest, &ids)))?;
             return Ok(ids);
         }
 
         let codes = self.encode(rows, "X")?;
         self.contents.labels.make_room(&ids)?;
+        self.originals.as_mut().map(|originals| originals.put(before, rows)).transpose()?;
         self.contents.store.append(codes.as_ref().map_or(rows, Matrix::rows), largest)?;
         self.contents.labels.append(&ids)?;
-        let absorbed =
-            self.structure.as_mut().map_or(Ok(()), |structure| structure.absorb(&mut self.contents, rows));
+        // Absorbing may renumber the rows, which `originals` could not follow.
+        let structure = self.structure.as_mut().filter(|_| self.originals.is_none());
+        let absorbed = structure.map_or(Ok(()), |structure| structure.absorb(&mut self.contents, rows));
         let due = after >= self.tuning.measured_at + self.tuning.measured_at / 4;
         match absorbed.and_then(|()| if due { self.calibrate() } else { Ok(self.tuning) }) {
             Ok(tuning) => self.tuning = tuning,
@@ -171,7 +196,8 @@ impl Index {
         if 2 * self.len() >= self.table().len {
             return Ok(());
         }
-        if self.structure.as_mut().map_or(Ok(false), |structure| structure.shed(&mut self.contents))? {
+        let structure = self.structure.as_mut().filter(|_| self.originals.is_none());
+        if structure.map_or(Ok(false), |structure| structure.shed(&mut self.contents))? {
             self.tuning = self.calibrate()?;
         } else {
             *self = self.rebuilt(None)?;
@@ -182,20 +208,25 @@ impl Index {
     fn rebuilt(&self, added: Option<(Rows, f64, &[i64])>) -> Result<Self> {
         let (table, positions) = (self.table(), self.contents.labels.live_positions());
         let mut labels = self.contents.labels.of_positions(&positions)?;
-        let kept = table.gather(&positions)?;
-        let Some((rows, largest, ids)) = added else {
-            return Self::build(self.recipe, kept.rows(), table.largest, labels);
+        let numbers =
+            || positions.iter().map(|&at| self.contents.labels.scope().number(at)).collect::<Vec<_>>();
+        let (kept, largest) = match &self.originals {
+            Some(originals) => (originals.rows().gather(&numbers())?, originals.rows().largest()),
+            None => (table.gather(&positions)?, table.largest),
+        };
+        let Some((rows, largest_added, ids)) = added else {
+            return Self::build(self.recipe, kept.rows(), largest, labels, AMPLE_TO_HASH);
         };
         labels.append(ids)?;
         if positions.is_empty() {
-            return Self::build(self.recipe, rows, largest, labels);
+            return Self::build(self.recipe, rows, largest_added, labels, FEWEST_TO_HASH);
         }
-        let dtype = if rows.fits(table.dtype) { table.dtype } else { rows.dtype };
+        let dtype = if rows.fits(kept.rows().dtype) { kept.rows().dtype } else { rows.dtype };
         let mut all = Matrix::zeroed(dtype, positions.len() + rows.len, self.width)?;
         all.put(0, kept.rows())?;
         all.put(positions.len(), rows)?;
         drop(kept);
-        Self::build(self.recipe, all.rows(), table.largest.max(largest), labels)
+        Self::build(self.recipe, all.rows(), largest.max(largest_added), labels, AMPLE_TO_HASH)
     }
 
     fn encode(&self, rows: Rows, name: &str) -> Result<Option<Matrix>> {

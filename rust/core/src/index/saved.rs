@@ -4,7 +4,7 @@ use super::{Contents, Index, Kind, Labels, Recipe, Structure, hashed, ivf, sash}
 use crate::error::intact;
 use crate::file::{Reader, Writer};
 use crate::search::Store;
-use crate::{Metric, Result};
+use crate::{Matrix, Metric, Result};
 
 pub const KIND: &str = "vector index";
 
@@ -16,6 +16,7 @@ impl Index {
         file.meta("tuning", &self.tuning);
         self.contents.store.save(&mut file, "store");
         self.contents.labels.save(&mut file);
+        self.originals.iter().for_each(|originals| originals.rows().save(&mut file, "originals"));
         self.structure.iter().for_each(|structure| structure.save(&mut file));
         file
     }
@@ -43,6 +44,9 @@ impl Index {
             Kind::Hashed { .. } => Some(Box::new(hashed::Hashed::load(file, table, width)?)),
         };
         let labels = Labels::load(file, table.len)?;
-        Ok(Self { recipe, width, contents: Contents { store, labels }, structure, tuning })
+        let originals = file.has("originals").then(|| Matrix::load(file, "originals")).transpose()?;
+        let covers = |rows: &Matrix| rows.rows().width == width && rows.rows().len >= table.len;
+        intact(originals.as_ref().is_none_or(covers), "its rows do not match its codes")?;
+        Ok(Self { recipe, width, contents: Contents { store, labels }, structure, tuning, originals })
     }
 }

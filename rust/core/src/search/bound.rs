@@ -48,6 +48,11 @@ impl Bound {
         self.limit_of_length(kernel, length + self.absolute + self.relative * length.abs())
     }
 
+    /// Whether rows at this precise score are too close for the keys to tell them apart.
+    pub fn blurs(&self, kernel: Kernel, score: f64) -> bool {
+        score != 0.0 && root(kernel, score).abs() < 2.0 * self.absolute
+    }
+
     /// The highest key that a row can have if its precise score is at most `score`.
     #[inline]
     pub fn limit(&self, kernel: Kernel, score: f64) -> i32 {

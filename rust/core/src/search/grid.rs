@@ -111,6 +111,11 @@ impl Grid {
         self.spread.error > 0.6 * self.cell_diagonal()
     }
 
+    /// Whether some row lies so far off the grid that the codes are no longer worth having.
+    pub fn is_useless(&self) -> bool {
+        self.spread.error > 1.5 * self.cell_diagonal()
+    }
+
     /// In steps. Rounding moves a row on the grid by at most half of it.
     fn cell_diagonal(&self) -> f64 {
         let width = self.offsets.len() as f64;

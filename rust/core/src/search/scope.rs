@@ -46,6 +46,11 @@ impl Mask {
         })
     }
 
+    pub(crate) fn has_any(&self, positions: Range<usize>) -> bool {
+        let end = positions.end;
+        positions.step_by(32).any(|start| self.window(start) << (32 - (end - start).min(32)) != 0)
+    }
+
     /// The bits of up to 32 positions from `start` on.
     #[inline(always)]
     fn window(&self, start: usize) -> u32 {
@@ -60,6 +65,8 @@ pub struct Blind<'a> {
     /// A row number for each query.
     pub around: &'a [u32],
     pub reach: u32,
+    /// For each query, the ascending positions of further rows to hide.
+    pub siblings: &'a [Vec<u32>],
 }
 
 #[derive(Clone, Copy, Default)]
@@ -98,11 +105,21 @@ impl Scope<'_> {
 
     #[inline(always)]
     pub(crate) fn hides(&self, query: usize, position: u32) -> bool {
-        self.blind.is_some_and(|blind| self.number(position).abs_diff(blind.around[query]) <= blind.reach)
+        self.blind.is_some_and(|blind| {
+            self.number(position).abs_diff(blind.around[query]) <= blind.reach
+                || blind.siblings[query].binary_search(&position).is_ok()
+        })
     }
 
     pub(crate) fn for_queries(self, range: Range<usize>) -> Self {
-        Self { blind: self.blind.map(|blind| Blind { around: &blind.around[range], ..blind }), ..self }
+        Self {
+            blind: self.blind.map(|blind| Blind {
+                around: &blind.around[range.clone()],
+                siblings: &blind.siblings[range],
+                ..blind
+            }),
+            ..self
+        }
     }
 
     /// Sets the keys of the rows that `query` must not see to `i32::MAX`. The first key is at `start`.
@@ -117,7 +134,11 @@ impl Scope<'_> {
             }
         }
         if let Some(blind) = self.blind {
-            let around = blind.around[query];
+            let (around, siblings) = (blind.around[query], &blind.siblings[query]);
+            for &position in &siblings[siblings.partition_point(|&position| (position as usize) < start)..] {
+                let Some(key) = keys.get_mut(position as usize - start) else { break };
+                *key = i32::MAX;
+            }
             let strike = |key: &mut i32, number: u32| {
                 *key = if number.abs_diff(around) <= blind.reach { i32::MAX } else { *key };
             };

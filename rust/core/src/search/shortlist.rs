@@ -85,7 +85,10 @@ impl<'a> Shortlists<'a> {
         unsafe { list.entries.set_len(list.entries.len() + passing.count) };
         if list.entries.len() >= list.due && k < usize::MAX {
             self.tighten::<V>(query);
-            if self.lists[query].entries.len() > 4 * k + 4096 {
+            let entries = &self.lists[query].entries;
+            // Rows with a key of zero are probably equal to the query, and settling them then ends the search.
+            let spare = if entries.last().is_some_and(|&last| entry_key(last) == 0) { 64 } else { 4096 };
+            if entries.len() > 4 * k + spare {
                 self.break_ties(query)?;
             }
         }

@@ -157,6 +157,9 @@ impl Store {
         }
         if let (Some(grid), Some((_, spread))) = (&mut shape.grid, encoded) {
             grid.spread = grid.spread.join(spread);
+            if grid.is_useless() {
+                (shape.grid, *tiles) = (None, None);
+            }
         }
         (shape.len, shape.largest) = (shape.len + rows.rows().len, shape.largest.max(largest));
         Ok(())

@@ -189,6 +189,9 @@ impl Structure for Refined {
             let (added, spread) = grid.encode(Space::of(table).rows.slice(first..table.len))?;
             codes.put(first, added.rows())?;
             grid.spread = grid.spread.join(spread);
+            if grid.is_useless() {
+                (self.top.rows, self.codes) = (table.gather(&self.top.positions)?, None);
+            }
         }
         let space = space_of(table, &self.codes);
         let turns: Vec<u32> =

@@ -4,7 +4,7 @@ use std::cell::RefCell;
 
 use crate::buffer::LINE;
 use crate::scan::{Kernel, Ruler};
-use crate::search::{Bound, Entry, Goal, Hits, Judge, Scope, Table, Verdict, entry};
+use crate::search::{Bound, Entry, Goal, Hit, Hits, Judge, Scope, Table, Verdict, entry};
 use crate::simd::prefetch_line;
 use crate::{Dtype, Result, Rows, parallel};
 
@@ -136,7 +136,11 @@ impl Walks<'_> {
             candidates.clear();
             walk(query, &Ruler::new(self.space.kernel, self.queries.row(query)), &mut candidates);
             judge.rank(query, &mut candidates, &mut verdict)?;
-            hits.push(verdict.hits())?;
+            // Among rows that the keys cannot tell apart a walk is blind. Finding nothing leads to a scan.
+            let blurred = |(bound, last): (&Bound, Hit)| bound.blurs(judge.kernel, last.score);
+            let is_blind =
+                judge.bounds.get(query).zip(verdict.ranked.last().map(|last| last.0)).is_some_and(blurred);
+            hits.push(verdict.hits().take(if is_blind { 0 } else { k }))?;
             if query % 8 == 7 {
                 parallel::checkpoint()?;
             }
