@@ -3,6 +3,8 @@ import io
 import json
 import os
 import shutil
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -185,3 +187,11 @@ def test_a_missing_drive_is_not_said_to_be_free_of_copies(folders, tmp_path):
         result = run(command, folders[0], drive, "--no-update")
         assert (result.exit_code, result.stdout) == (2, "")
         assert "their files are needed" in result.stderr
+
+
+@pytest.mark.skipif(os.name != "posix", reason="needs /dev/stdin")
+def test_compare_draws_a_picture_from_a_pipe(folders, tmp_path):
+    picture, page = folders[0] / "000.jpg", tmp_path / "page.html"
+    command = [sys.executable, "-m", "knnrs", "compare", "/dev/stdin", picture, "--html", page]
+    subprocess.run(command, input=picture.read_bytes(), check=True)
+    assert "identical" in page.read_text(encoding="utf-8")

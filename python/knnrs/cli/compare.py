@@ -4,7 +4,7 @@ from pathlib import Path
 
 import click
 
-from knnrs.cli.options import FILE, Output, output_options
+from knnrs.cli.options import FILE, Output, output_options, rereadable
 
 
 @click.command("compare")
@@ -23,7 +23,7 @@ def command(image: Path, other: Path, output: Output) -> None:
     """
     from knnrs.images.comparison import compare
 
-    comparison = compare(image, other)
+    comparison = compare(rereadable(image), rereadable(other))
     paths = {"path": image.absolute(), "other": other.absolute()}
     rows = [paths | record for record in comparison.records()]
     output.show(rows, list(rows[0]), ["kind", "change", "inliers", "share", "other_share"])

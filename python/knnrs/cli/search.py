@@ -4,7 +4,7 @@ from pathlib import Path
 
 import click
 
-from knnrs.cli.options import FILE, FOLDER, Opener, Output, collection_options, output_options
+from knnrs.cli.options import FILE, FOLDER, Opener, Output, collection_options, output_options, rereadable
 from knnrs.collection.rankers import RANKERS
 from knnrs.collection.results import Matches
 from knnrs.images.decode import check_readable
@@ -32,7 +32,7 @@ def command(folder: Path, queries: tuple[Path, ...], k: int, by: str, output: Ou
     """
     for query in queries:
         check_readable(query)  # Now, and not after an hour of indexing.
-    sources = [query if query.is_file() else query.read_bytes() for query in queries]  # A pipe is read once.
+    sources = [rereadable(query) for query in queries]
     collection = opener.open(folder, [by])
     results = collection.search_many(sources, k, by=by)
     table = ["query", "rank", "score", "path"][len(queries) == 1 :]
