@@ -194,4 +194,4 @@ def test_compare_draws_a_picture_from_a_pipe(folders, tmp_path):
     picture, page = folders[0] / "000.jpg", tmp_path / "page.html"
     command = [sys.executable, "-m", "knnrs", "compare", "/dev/stdin", picture, "--html", page]
     subprocess.run(command, input=picture.read_bytes(), check=True)
-    assert "identical" in page.read_text(encoding="utf-8")
+    assert "Identical: the same bytes" in page.read_text(encoding="utf-8")
