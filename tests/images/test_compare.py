@@ -199,3 +199,8 @@ def test_corel_scans_and_second_shots(data):
     assert compare(path[935], path[981]).kind == "copy"
     for a, b in [(761, 776), (503, 567), (768, 789), (542, 560), (589, 595), (716, 726)]:
         assert compare(path[a], path[b]).kind == "similar"
+
+
+def test_an_open_file_can_be_compared_with_itself(tmp_path):
+    with pictures.save(tmp_path / "scene.jpg", pictures.scene(0)).open("rb") as file:
+        assert compare(file, file).kind == "identical"

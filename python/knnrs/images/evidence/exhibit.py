@@ -7,11 +7,12 @@ import os
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
+from typing import IO, cast
 
 import numpy as np
 from numpy.typing import NDArray
 
-from knnrs.images.decode import SHARED_PIXELS, ImageSource, Picture, decode, read_picture
+from knnrs.images.decode import SHARED_PIXELS, ImageSource, Picture, decode, read_picture, whole_file
 from knnrs.images.evidence.header import Header, read_header
 from knnrs.images.evidence.texture import Texture
 from knnrs.images.features import Features
@@ -80,7 +81,7 @@ def _rereadable(image: ImageSource) -> Source:
     if isinstance(image, bytes | bytearray | memoryview):
         return bytes(image)
     if hasattr(image, "read"):
-        return bytes(image.read())
+        return whole_file(cast("IO[bytes]", image))
     return read_picture(image)
 
 
