@@ -45,7 +45,7 @@ impl Ivf {
         };
         let centres = kmeans.centres(rows, cells)?;
         let (offsets, order) = Cells::sort(&assign(kmeans.metric, centres.rows(), rows)?, centres.rows().len);
-        let centres = Store::packed(metric, centres.rows(), None, largest)?;
+        let centres = Store::packed_for(metric, centres.rows(), None, largest, Some(rows))?;
         Ok((Self { centres, offsets: Buffer::copy_of(&offsets)?, waiting: Vec::new() }, order))
     }
 
@@ -114,12 +114,12 @@ impl Structure for Ivf {
                 0..centres.len,
                 routing,
                 Goal::Nearest(probes),
-                Scope { mask: occupied, ..Scope::everything() },
+                Scope { mask: occupied, is_rough: true, ..Scope::everything() },
             )?;
             intact(nearest.all().len() == routing.len * probes, "its centres are not numbers")?;
             Ok(nearest.all().iter().map(|hit| hit.id as u32).collect())
         };
-        cells.search(queries.rows, probes, &choose, k, scope)
+        cells.search(queries.rows, probes, &choose, k, Scope { is_rough: effort < centres.len, ..scope })
     }
 
     fn usual_effort(&self) -> usize {

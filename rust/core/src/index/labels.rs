@@ -47,7 +47,7 @@ impl Labels {
             ids: self.ids.as_deref(),
             first_wins: self.numbers.is_none() && !self.history.unordered,
             mask: self.live.as_ref(),
-            blind: None,
+            ..Scope::default()
         }
     }
 

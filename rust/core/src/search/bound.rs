@@ -14,6 +14,8 @@ pub struct Bound {
     pub shift: f64,
     pub absolute: f64,
     pub relative: f64,
+    /// Gives up the guarantee for the error that is likely: see [`Self::error`].
+    pub only_likely: bool,
 }
 
 impl Bound {
@@ -22,7 +24,7 @@ impl Bound {
         let rounding = (width + 16) as f64 * f64::EPSILON;
         // The precise cosine is itself rounded near 1, which shows as the root of that in a length.
         let absolute = absolute + if metric == Metric::Cosine { 2.0 * rounding.sqrt() } else { 0.0 };
-        Self { unit, shift, absolute: absolute * (1.0 + 1e-9), relative: 4.0 * rounding }
+        Self { unit, shift, absolute: absolute * (1.0 + 1e-9), relative: 4.0 * rounding, only_likely: false }
     }
 
     /// For a float kernel, over rows with no value beyond `largest`.
@@ -45,7 +47,7 @@ impl Bound {
     #[inline]
     pub fn widen(&self, kernel: Kernel, key: i32) -> i32 {
         let length = self.unit * root(kernel, kernel.score(key)) + self.shift;
-        self.limit_of_length(kernel, length + self.absolute + self.relative * length.abs())
+        self.limit_of_length(kernel, length + self.error(length) + self.relative * length.abs())
     }
 
     /// Whether rows at this precise score are too close for the keys to tell them apart.
@@ -59,9 +61,17 @@ impl Bound {
         self.limit_of_length(kernel, root(kernel, score))
     }
 
+    /// Rounding errors point in all directions. Their part along the line between two rows has a standard
+    /// deviation of 0.4 units at any width, and the rest adds only as the side of a right triangle does.
+    #[inline]
+    fn error(&self, length: f64) -> f64 {
+        let likely = || 2.5 * self.unit + self.absolute * self.absolute / (2.0 * length);
+        if self.only_likely { self.absolute.min(likely()) } else { self.absolute }
+    }
+
     #[inline]
     fn limit_of_length(&self, kernel: Kernel, length: f64) -> i32 {
-        let length = length + self.absolute;
+        let length = length + self.error(length);
         let x = (length + 2.0 * self.relative * length.abs() - self.shift) / self.unit;
         let score = if kernel.metric.is_squared() { x * x } else { x };
         // NaN comes only from keys that overflowed, which say nothing.

@@ -56,7 +56,11 @@ pub fn knn(metric: Metric, rows: Rows, queries: Option<Rows>, k: usize, deliver:
         if unchecked { rows.check_form(metric, "X").map(|()| 0.0)? } else { rows.check(metric, "X")? };
     let mut table = Table::of_rows(metric, rows, largest);
     let in_floats = Kernel::fitting(metric, rows.dtype, rows.width, largest).lanes != Dtype::U8;
-    let filter = if in_floats && asked.len >= FEWEST_QUERIES_TO_FILTER { table.filter(k)? } else { None };
+    let filter = if in_floats && asked.len >= FEWEST_QUERIES_TO_FILTER {
+        table.filter(k, Some(asked).filter(|_| queries.is_some()))?
+    } else {
+        None
+    };
     (table.grid, table.tiles) = filter.as_ref().map(|(grid, tiles)| (grid, tiles)).unzip();
 
     let wanted = (k + usize::from(queries.is_none())).max(1);

@@ -9,10 +9,12 @@ use super::bound::Bound;
 use crate::rows::Element;
 use crate::scan::{Kernel, WIDEST_BYTES, dot, gap, normalize};
 use crate::simd::{Floats, Job, Simd, dispatch, vectorized};
-use crate::{Dtype, Matrix, Metric, Result, Rows, parallel, with_element};
+use crate::{Dtype, Matrix, Metric, Result, Rows, parallel, random, with_element};
 
 /// Narrower rows are scored as fast in floats.
 const NARROWEST: usize = 12;
+/// Centres, for one, span far less than the rows that are compared with them.
+const SPANNED_QUERIES: usize = 512;
 /// The values that are scaled to unit length at a time, within the cache.
 const RUN_VALUES: usize = 16_384;
 
@@ -40,8 +42,9 @@ impl Spread {
 }
 
 impl Grid {
-    /// A grid that spans `rows`, unless their width rules one out. Its spread is yet to be measured.
-    pub fn spanning(metric: Metric, rows: Rows) -> Result<Option<Self>> {
+    /// A grid that spans `rows` and a sample of likely `queries`, unless their width rules one out.
+    /// Its spread is yet to be measured.
+    pub fn spanning(metric: Metric, rows: Rows, queries: Option<Rows>) -> Result<Option<Self>> {
         if !(NARROWEST..=WIDEST_BYTES).contains(&rows.width) || rows.len == 0 {
             return Ok(None);
         }
@@ -49,9 +52,16 @@ impl Grid {
         if metric != Metric::Cosine && rows.fits(Dtype::U8) {
             return Ok(Some(grid));
         }
-        let parts = parallel::map(parallel::ranges(rows.len, rows.task_len()), |range| {
+        let sample = |queries: Rows| queries.gather(&random::sample(queries.len, SPANNED_QUERIES, 0));
+        // The queries of an inner product are not rounded to the grid.
+        let sample = queries
+            .filter(|queries| queries.len > 0 && metric != Metric::InnerProduct)
+            .map(sample)
+            .transpose()?;
+        let runs = parallel::ranges(rows.len, rows.task_len()).map(|range| rows.slice(range));
+        let parts = parallel::map(runs.chain(sample.as_ref().map(Matrix::rows)), |rows| {
             let mut ranges = Vec::new();
-            grid.in_runs(rows.slice(range), |_, run| {
+            grid.in_runs(rows, |_, run| {
                 ranges.extend(with_element!(run.dtype, T => column_ranges::<T>(run)))
             });
             Ok(column_ranges::<f64>(Rows::new(&ranges, rows.width)))
@@ -86,7 +96,7 @@ impl Grid {
     }
 
     /// Codes and bounds for queries, and how many lie so far off the grid that their bounds prune little.
-    pub fn encode_queries(&self, queries: Rows) -> Result<(Matrix, Vec<Bound>, usize)> {
+    pub fn encode_queries(&self, queries: Rows, is_rough: bool) -> Result<(Matrix, Vec<Bound>, usize)> {
         let mut codes = Matrix::zeroed(Dtype::U8, queries.len, queries.width)?;
         if self.metric == Metric::InnerProduct {
             let bounds = dispatch(RoundForProducts { grid: self, queries, codes: codes.values_mut()? });
@@ -94,13 +104,14 @@ impl Grid {
         }
         let spreads = self.round(queries, codes.values_mut()?);
         let bound = |spread: &Spread| {
-            Bound::displaced(
-                self.metric,
-                queries.width,
-                self.step,
-                0.0,
-                (spread.error + self.spread.error) * self.step,
-            )
+            let absolute = (spread.error + self.spread.error) * self.step;
+            // What is cut off at the edge of the grid is no random error.
+            let is_random =
+                self.metric.is_squared() && spread.error.max(self.spread.error) <= self.cell_diagonal() / 2.0;
+            Bound {
+                only_likely: is_rough && is_random,
+                ..Bound::displaced(self.metric, queries.width, self.step, 0.0, absolute)
+            }
         };
         let strays = spreads.iter().filter(|spread| spread.error > 2.0 * self.cell_diagonal()).count();
         Ok((codes, spreads.iter().map(bound).collect(), strays))

@@ -31,9 +31,10 @@ impl Pass<'_> {
         scope: Scope,
         work: impl FnOnce(&mut Pass) -> Result<T>,
     ) -> Result<T> {
-        let encoded = table.grid.map(|grid| grid.encode_queries(queries)).transpose()?;
-        let (codes, bounds) =
-            encoded.filter(|encoded| encoded.2 * 16 <= queries.len).map(|e| (e.0, e.1)).unzip();
+        let encoded = table.grid.map(|grid| grid.encode_queries(queries, scope.is_rough)).transpose()?;
+        // A rough search never changes its kernel, or its hits would depend on the rest of the batch.
+        let encoded = encoded.filter(|&(_, _, strays)| scope.is_rough || strays * 16 <= queries.len);
+        let (codes, bounds) = encoded.map(|(codes, bounds, _)| (codes, bounds)).unzip();
         let (kernel, source, scanned, bounds) = match (table.tiles, &codes, bounds) {
             (Some(tiles), Some(codes), Some(bounds)) => {
                 (tiles.kernel, Source::Tiles(tiles), codes.rows(), bounds)

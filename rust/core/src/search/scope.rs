@@ -77,6 +77,8 @@ pub struct Scope<'a> {
     pub ids: Option<&'a [i64]>,
     /// Whether a tie may go to the row that is scanned first, because its id is lower or nobody minds.
     pub first_wins: bool,
+    /// Whether the search is approximate anyway, so that a filter need allow only for likely errors.
+    pub is_rough: bool,
     pub mask: Option<&'a Mask>,
     pub blind: Option<Blind<'a>>,
 }

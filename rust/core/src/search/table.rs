@@ -62,11 +62,11 @@ impl<'a> Table<'a> {
     }
 
     /// A byte filter for these rows, if trying it shows that it makes searches for `k` rows faster.
-    pub fn filter(&self, k: usize) -> Result<Option<(Grid, Tiles)>> {
+    pub fn filter(&self, k: usize, queries: Option<Rows>) -> Result<Option<(Grid, Tiles)>> {
         let Some(rows) = self.rows.filter(|rows| rows.len >= FEWEST_FILTERED.max(k.saturating_mul(4))) else {
             return Ok(None);
         };
-        let Some(mut grid) = Grid::spanning(self.metric, rows)? else { return Ok(None) };
+        let Some(mut grid) = Grid::spanning(self.metric, rows, queries)? else { return Ok(None) };
         let spread = Mutex::new(Spread::default());
         let tiles = Tiles::build(grid.kernel(), rows.width, rows.len, |range, pack| {
             let (codes, part) = grid.encode(rows.slice(range))?;
@@ -121,6 +121,17 @@ impl Store {
 
     /// Keeps checked rows, or those in `order`, in the form that scans fastest.
     pub fn packed(metric: Metric, rows: Rows, order: Option<&[u32]>, largest: f64) -> Result<Self> {
+        Self::packed_for(metric, rows, order, largest, None)
+    }
+
+    /// [`Self::packed`], where the queries will be like the given ones rather than like the rows.
+    pub fn packed_for(
+        metric: Metric,
+        rows: Rows,
+        order: Option<&[u32]>,
+        largest: f64,
+        queries: Option<Rows>,
+    ) -> Result<Self> {
         let (kernel, len) =
             (Kernel::fitting(metric, rows.dtype, rows.width, largest), order.map_or(rows.len, <[_]>::len));
         if kernel.lanes == Dtype::U8 {
@@ -133,7 +144,7 @@ impl Store {
         }
         let copy = order.map_or_else(|| rows.converted(rows.dtype), |order| rows.gather(order))?;
         let mut store = Self::unpacked(metric, copy, largest);
-        (store.shape.grid, store.tiles) = store.table().filter(10)?.unzip();
+        (store.shape.grid, store.tiles) = store.table().filter(10, queries)?.unzip();
         Ok(store)
     }
 

@@ -36,7 +36,7 @@ struct Top {
 
 pub fn build(given: Table, shuffled: Vec<u32>, settings: SashSettings) -> Result<Built> {
     let filters = given.kernel().lanes != Dtype::U8 && given.metric != Metric::InnerProduct;
-    let grid = if filters { given.filter(10)?.map(|(grid, _)| grid) } else { None };
+    let grid = if filters { given.filter(10, None)?.map(|(grid, _)| grid) } else { None };
     let codes =
         grid.map(|grid| grid.encode(Space::of(given).rows).map(|(codes, _)| (grid, codes))).transpose()?;
     let space = space_of(given, &codes);
@@ -129,7 +129,7 @@ impl Refined {
     }
 
     fn walk(&self, table: Table, queries: Rows, k: usize, width: usize, scope: Scope) -> Result<Hits> {
-        let encoded = self.codes.as_ref().map(|(grid, _)| grid.encode_queries(queries)).transpose()?;
+        let encoded = self.codes.as_ref().map(|(grid, _)| grid.encode_queries(queries, false)).transpose()?;
         let (codes, bounds) = encoded.map(|(codes, bounds, _)| (codes, bounds)).unzip();
         let (space, bounds) = match bounds {
             Some(bounds) => (space_of(table, &self.codes), bounds),
