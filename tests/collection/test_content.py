@@ -147,6 +147,15 @@ def test_clusters_are_the_scenes_and_leave_strays_out(photos):
     assert clusters.records()[5] == {"cluster": 2, "size": 3, "path": str(clusters[1][0])}
 
 
+def test_plain_shapes_of_one_colour_are_no_cluster(tmp_path):
+    paper = np.full((200, 200, 3), 255, np.uint8)
+    pictures.save(tmp_path / "disc.png", cv2.circle(paper.copy(), (100, 100), 56, 0, -1))
+    pictures.save(tmp_path / "square.png", cv2.rectangle(paper.copy(), (50, 50), (150, 150), 0, -1))
+    for red in 230, 210:
+        pictures.save(tmp_path / f"{red}.png", np.full_like(paper, (red, 0, 0)))
+    assert Collection.open(tmp_path).clusters() == []
+
+
 def test_identical_files_are_a_cluster(tmp_path):
     first, _ = pictures.fill(tmp_path, 2)
     second = shutil.copy(first, tmp_path / "again.jpg")

@@ -30,6 +30,7 @@ __all__ = ["KINDS", "Cluster", "find_clusters"]
 
 _LIST_LENGTH = 12
 _BATCH_PICTURES = 64
+_LEAST_POINTS = 30
 _LEAST_EVIDENCE = -3.0
 _LEAST_SIMILARITY = 0.3
 
@@ -58,6 +59,9 @@ def find_clusters(snapshot: Snapshot, executor: Executor | None = None) -> Resul
             lists.append(found)
             advance(len(found[0]))
     neighbors, evidence = map(np.concatenate, zip(*lists, strict=True))
+    # Between nearly blank pictures the evidence is colour alone, which shows no object or place.
+    blank = snapshot.features("sift").counts("descriptors") < _LEAST_POINTS
+    evidence[(blank[:, None] | blank[neighbors]) & (evidence < SURE_EVIDENCE)] = -np.inf
     labels = _average_linkage(_unit_lists(neighbors, evidence), _sure_groups(snapshot, neighbors, evidence))
     groups: dict[int, list[Path]] = {}
     for item, label in enumerate(labels.tolist()):
