@@ -233,3 +233,8 @@ def test_a_file_that_was_just_written_is_read_from_its_start():
 
 def test_the_area_may_be_written_as_a_float():
     assert np.array_equal(read_image(SCENE, max_pixels=1e3), read_image(SCENE, max_pixels=1000))
+
+
+def test_a_picture_that_is_copied_in_bands_keeps_every_pixel():
+    pixels = np.random.default_rng(0).integers(0, 256, (1001, 900, 3), dtype=np.uint8)
+    np.testing.assert_array_equal(read_image(Image.fromarray(pixels)), pixels)

@@ -25,6 +25,7 @@ SHARED_PIXELS = 512 * 384
 # A reduction may fall this far short, which lets a 12 MP JPEG be decoded at an eighth.
 _NEARLY = 0.9
 
+_BAND_PIXELS = 1 << 17
 _UPRIGHT = {
     2: Image.Transpose.FLIP_LEFT_RIGHT,
     3: Image.Transpose.ROTATE_180,
@@ -182,7 +183,18 @@ def _from_image(
         plain = plain.transpose(_UPRIGHT[orientation])
         if orientation >= 5:
             width, height = height, width
-    return Picture(np.array(plain), width, height, format=image.format)
+    return Picture(_to_array(plain), width, height, format=image.format)
+
+
+def _to_array(image: Image.Image) -> NDArray[np.uint8]:
+    """NumPy would copy the whole RGB image three times; bands that fit the cache cost about one."""
+    band = max(_BAND_PIXELS // image.width, 1)
+    if image.height <= 4 * band:
+        return np.array(image)
+    pixels = np.empty((image.height, image.width, 3), np.uint8)
+    for top in range(0, image.height, band):
+        pixels[top : top + band] = image.crop((0, top, image.width, min(top + band, image.height)))
+    return pixels
 
 
 def _orientation(image: Image.Image) -> int:
