@@ -202,10 +202,13 @@ def scale_memory() -> None:
     for arguments in (
         ["info", folder],
         ["search", folder, query],
+        ["search", folder, query, "--by", "color"],
+        ["search", folder, query, "--by", "layout"],
         ["leaks", data_folder("holidays"), folder],
     ):
         cost = run(*KNNRS, *arguments, "--store", stores_of(LARGE))
-        show_figure(f"{arguments[0]}, {cost.cpu:.1f} s of CPU: GB", cost.gigabytes, at_most=2)
+        title = " ".join(word for word in arguments if isinstance(word, str))
+        show_figure(f"{title}, {cost.cpu:.1f} s of CPU: GB", cost.gigabytes, at_most=2)
 
 
 def sample_queries() -> list[Path]:
