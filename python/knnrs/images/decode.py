@@ -193,7 +193,8 @@ def _to_array(image: Image.Image) -> NDArray[np.uint8]:
         return np.array(image)
     pixels = np.empty((image.height, image.width, 3), np.uint8)
     for top in range(0, image.height, band):
-        pixels[top : top + band] = image.crop((0, top, image.width, min(top + band, image.height)))
+        bottom = min(top + band, image.height)
+        pixels[top:bottom] = np.asarray(image.crop((0, top, image.width, bottom)))
     return pixels
 
 
