@@ -5,7 +5,7 @@ import numpy as np
 import knnrs
 from benchmarks.harness import cache_folder, data_folder
 from knnrs.evaluate import LabelledPictures, read_class_folders
-from knnrs.images.features import Features
+from knnrs.features.local import Features
 
 SPLITS = ("train", "test")
 

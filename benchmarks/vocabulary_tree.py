@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 
 from knnrs import Features
-from knnrs.collection.content_kind import stored_features
-from knnrs.collection.snapshot import Snapshot
+from knnrs.features.sift import unpack_features
+from knnrs.store.snapshot import Snapshot
 
 WORDS = 16_384
 _TRAINING_POINTS = 20 * WORDS
@@ -46,7 +46,7 @@ class VocabularyTree:
         rows = snapshot.features("sift").stacked("descriptors")
         index.build(training, self._descriptors(rows[:: len(rows) // _TRAINING_POINTS]))
         for item in range(len(snapshot)):
-            if len(features := stored_features(snapshot, item)):
+            if len(features := unpack_features(snapshot.features("sift")[item], max(snapshot.size(item)))):
                 keypoints = features.keypoints * np.float32([1, 1, 0.5, np.pi / 180])
                 keypoints = self._colmap.keypoints_from_matrix(keypoints)
                 index.add(index.IndexOptions(), item, keypoints, self.prepare(features))

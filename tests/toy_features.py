@@ -3,9 +3,11 @@
 import cv2
 import numpy as np
 
-from knnrs.collection import kinds, rankers, reading
-from knnrs.collection.kinds import FeatureKind
-from knnrs.collection.rankers import Ranker, best_items
+from knnrs.features import registry
+from knnrs.features.registry import FeatureKind
+from knnrs.retrieval import rankers
+from knnrs.retrieval.rankers import Ranker, best_items
+from knnrs.store import reading
 from knnrs.vectors import load_arrays, save_arrays
 
 
@@ -25,7 +27,9 @@ def table(snapshot):
     def build(directory, previous):
         save_arrays(directory / "table", "toy", {"rows": snapshot.features("toy").stacked("small")})
 
-    return snapshot.derived("toy", ["toy"], build, lambda directory: load_arrays(directory / "table", "toy"))
+    return snapshot.cached_index(
+        "toy", ["toy"], build, lambda directory: load_arrays(directory / "table", "toy")
+    )
 
 
 def rank(snapshot, queries, k):
@@ -41,8 +45,8 @@ RANKER = Ranker(("toy",), rank, refresh=table)
 
 def install(monkeypatch):
     """Registers the toys, and returns a list that gets the name of every file that an update decodes."""
-    monkeypatch.setitem(kinds.KINDS, "toy", "toy_features:TOY")
-    monkeypatch.setitem(kinds.KINDS, "other", "toy_features:OTHER")
+    monkeypatch.setitem(registry.KINDS, "toy", "toy_features:TOY")
+    monkeypatch.setitem(registry.KINDS, "other", "toy_features:OTHER")
     monkeypatch.setitem(rankers.RANKERS, "toys", "toy_features:RANKER")
     decoded, decode_file = [], reading.decode_file
 

@@ -18,18 +18,18 @@ from benchmarks import distractors
 from benchmarks.cases.search import holidays_map
 from benchmarks.harness import cache_folder, case, data_folder, seconds, show_figure, show_ratio, threads
 from benchmarks.vocabulary_tree import VocabularyTree
-from knnrs.collection import join
-from knnrs.collection.content import KINDS, ContentSearch
-from knnrs.collection.inventory import store_info
-from knnrs.collection.scan import Exclusions
-from knnrs.collection.snapshot import Snapshot, Source, StoreState
-from knnrs.collection.store import Store
+from knnrs.retrieval import self_join
+from knnrs.retrieval.by_content import KINDS, ContentSearch
+from knnrs.store.directory import Store
+from knnrs.store.inventory import store_info
+from knnrs.store.snapshot import Snapshot, StoredFolder, StoreState
+from knnrs.store.walk import Exclusions
 
 SMALL, LARGE = SIZES = 5_000, 50_000
 KNNRS = [sys.executable, "-m", "knnrs"]
 EXTRACT = """
 import sys, knnrs
-knnrs.Collection.open(sys.argv[1], store=sys.argv[2], features=["sift", "color", "glimpse"])
+knnrs.Collection.open(sys.argv[1], store=sys.argv[2], features=["sift", "color", "tiny_image"])
 """
 
 
@@ -118,7 +118,7 @@ def scale_accuracy() -> None:
 def scale_growth() -> None:
     """mAP of an index that has grown in steps, and the cost of each. The features are the stored ones."""
     photos = opened(LARGE)
-    source = Source(Store.of(folder_of(LARGE), stores_of(LARGE)), Exclusions.of(folder_of(LARGE), []))
+    source = StoredFolder(Store.of(folder_of(LARGE), stores_of(LARGE)), Exclusions.of(folder_of(LARGE), []))
     in_one_go = holidays_map(photos)["all"]
     # The last training is at 18,000, so that most pictures are filed under centres that never saw them.
     for size in (10, 100, 1_000, 18_000, 34_000, 46_000, 49_500, 49_990, LARGE):
@@ -185,7 +185,7 @@ def scale_join() -> None:
         snapshot = opened(size).snapshot("sift")
         start = time.process_time()
         for batch in np.arange(500).reshape(10, -1):
-            join._partners(snapshot, None, batch)
+            self_join._partners(snapshot, None, batch)
         show_figure(f"ms of CPU a picture at {size:,}", (time.process_time() - start) / 500 * 1e3)
 
 

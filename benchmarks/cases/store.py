@@ -16,7 +16,7 @@ import numpy as np
 
 import knnrs
 from benchmarks.harness import cache_folder, case, data_folder, seconds, show_figure, show_ratio, threads
-from knnrs.images import sift
+from knnrs.features import sift
 
 CAMERA_SIZE = (4000, 3000)
 
@@ -112,7 +112,7 @@ def unchanged_folder() -> None:
             cv2.imwrite(str(path), pixels)
 
     def reopen() -> knnrs.Collection:
-        return knnrs.Collection.open(folder, store=store, features="glimpse")
+        return knnrs.Collection.open(folder, store=store, features="tiny_image")
 
     reopen()
     listing, opening = seconds(lambda: list_with_stat(folder), budget=2), seconds(reopen, budget=2)
@@ -164,7 +164,7 @@ def kills() -> None:
     rng = random.Random(0)
     # A server that has imported everything makes the kills land in the work, and not in the imports.
     processes = multiprocessing.get_context("forkserver")
-    processes.set_forkserver_preload([__name__, "knnrs.collection.facade", "knnrs.collection.content"])
+    processes.set_forkserver_preload([__name__, "knnrs.collection", "knnrs.retrieval.by_content"])
     with tempfile.TemporaryDirectory() as scratch:
         folder, store = Path(scratch, "photos"), Path(scratch, "store")
         folder.mkdir()

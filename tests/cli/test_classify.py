@@ -11,7 +11,7 @@ import labelled_pictures
 import pictures
 from knnrs.cache import models_folder
 from knnrs.cli import main
-from knnrs.images import dino
+from knnrs.features import dino
 from knnrs.report import labels
 
 

@@ -13,7 +13,7 @@ from sklearn.model_selection import GridSearchCV, cross_val_score
 
 import knnrs
 from knnrs import Features, LocalNBNNClassifier, NBNNClassifier
-from knnrs.estimators import training
+from knnrs.estimators.nbnn import fitted_model
 
 both = pytest.mark.parametrize("kind", [NBNNClassifier, LocalNBNNClassifier])
 raw_and_hashed = pytest.mark.parametrize("bits", [None, 64])
@@ -123,9 +123,9 @@ def test_labels_are_any_strings_or_integers(names, tmp_path):
 
 @both
 @raw_and_hashed
-@pytest.mark.parametrize("sample_bytes", [20_000, training.SAMPLE_BYTES])
+@pytest.mark.parametrize("sample_bytes", [20_000, fitted_model.SAMPLE_BYTES])
 def test_partial_fit_takes_a_new_class_at_once(kind, bits, sample_bytes, monkeypatch, tmp_path):
-    monkeypatch.setattr(training, "SAMPLE_BYTES", sample_bytes)
+    monkeypatch.setattr(fitted_model, "SAMPLE_BYTES", sample_bytes)
     model = kind("precomputed", bits=bits)
     for label in 3, 1, 2, 0:
         model.partial_fit(TRAIN[0][12 * label :][:12], [label] * 12)
@@ -164,7 +164,7 @@ def test_many_copies_of_an_example_still_vote():
 
 
 def test_hashed_fitting_streams(monkeypatch):
-    monkeypatch.setattr(training, "SAMPLE_BYTES", 1 << 20)
+    monkeypatch.setattr(fitted_model, "SAMPLE_BYTES", 1 << 20)
     count, shape = 200, (500, 512)
     rng = np.random.default_rng(0)
     stream = (rng.integers(256, size=shape, dtype=np.uint8) for _ in range(count))

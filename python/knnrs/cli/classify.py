@@ -56,7 +56,7 @@ def command(
     if not truths:
         raise ValueError(f"there are no pictures in {', '.join(map(str, targets))}")
 
-    from knnrs.estimators.model_cache import fit_or_load
+    from knnrs.estimators.nbnn.model_cache import fit_or_load
 
     sift = knnrs.DenseSift(position=0) if features == "texture" else knnrs.DenseSift()
     model = knnrs.LocalNBNNClassifier(knnrs.Dino() if features == "dino" else sift, bits=bits)

@@ -21,7 +21,7 @@ def command(folders: tuple[Path, ...], output: Output, opener: Opener) -> None:
 
     The number of clusters is found from the pictures, and those that belong to none are left out.
     """
-    from knnrs.collection.clusters import Cluster
+    from knnrs.retrieval.clusters import Cluster
 
     photos = opener.open(folders)
     clusters = photos.clusters(executor=opener.executor)

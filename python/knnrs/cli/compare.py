@@ -21,7 +21,7 @@ def command(image: Path, other: Path, output: Output) -> None:
     similar     another shot of the scene
     unrelated   none of these
     """
-    from knnrs.images.comparison import compare
+    from knnrs.matching.comparison import compare
 
     comparison = compare(rereadable(image), rereadable(other))
     paths = {"path": image.absolute(), "other": other.absolute()}

@@ -9,7 +9,7 @@ from knnrs.cli.options import FOLDER, Opener, Output, collection_options, note, 
 from knnrs.report.text import counted, file_size
 
 if TYPE_CHECKING:
-    from knnrs.collection.duplicates import DuplicateGroup
+    from knnrs.dedup.groups import DuplicateGroup
 
 
 @click.command("duplicates")
@@ -28,7 +28,7 @@ def command(folders: tuple[Path, ...], prefer: tuple[Path, ...], output: Output,
     Each was aligned with its keeper and compared pixel by pixel. Other shots of
     the same scene are not listed. Nothing is moved or deleted.
     """
-    from knnrs.collection.duplicates import KINDS, DuplicateGroup, check_preferred
+    from knnrs.dedup.groups import KINDS, DuplicateGroup, check_preferred
 
     # Now, and not after an hour of indexing.
     check_preferred(*([path.expanduser().resolve() for path in paths] for paths in (prefer, folders)))
@@ -44,7 +44,7 @@ def command(folders: tuple[Path, ...], prefer: tuple[Path, ...], output: Output,
     if better := sum(member.better for member in members):
         note(f"Better than the keeper that --prefer chose: {counted(better, 'listed file')}.")
     if output.html:
-        from knnrs.report.evidence import duplicates_context
+        from knnrs.report.pairs import duplicates_context
 
         output.page("duplicates.html", **duplicates_context(groups))
 

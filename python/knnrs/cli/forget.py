@@ -6,9 +6,9 @@ import click
 
 from knnrs.cache import forget_models
 from knnrs.cli.options import FOLDER, note, store_option
-from knnrs.collection.inventory import forget, store_info
 from knnrs.errors import StoreError
 from knnrs.report.text import file_size
+from knnrs.store.inventory import forget, store_info
 
 
 @click.command("forget")

@@ -5,7 +5,7 @@ from pathlib import Path
 import click
 
 from knnrs.cli.options import FOLDER, Opener, Output, collection_options, format_options
-from knnrs.collection.rankers import RANKERS
+from knnrs.retrieval.rankers import RANKERS
 
 
 @click.command("index")

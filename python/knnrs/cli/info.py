@@ -6,9 +6,9 @@ import click
 
 import knnrs
 from knnrs.cli.options import FOLDER, Output, format_options, note, note_skipped, store_option
-from knnrs.collection.inventory import StoreInfo, list_stores, skipped_files, store_info
-from knnrs.collection.store import stores_home
 from knnrs.report.text import counted, file_size
+from knnrs.store.directory import stores_home
+from knnrs.store.inventory import StoreInfo, list_stores, skipped_files, store_info
 
 
 @click.command("info")

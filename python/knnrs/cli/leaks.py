@@ -23,7 +23,7 @@ def command(
     The kind is identical, copy, edited, or similar (another shot of the same scene).
     `path` is the test picture, and `change` says how `other` differs from it.
     """
-    from knnrs.collection.pairs import KINDS, Pair
+    from knnrs.dedup.pairs import KINDS, Pair
 
     test, train = opener.open(test_folder, KINDS), opener.open(train_folder, KINDS)
     for collection in (test, train):
@@ -41,7 +41,7 @@ def command(
         leaked = len({pair.path for pair in pairs})
         note(f"{leaked:,} of {counted(len(test), 'test picture')} in {counted(len(pairs), 'pair')}: {kinds}.")
     if output.html:
-        from knnrs.report.evidence import leaks_context
+        from knnrs.report.pairs import leaks_context
 
         output.page("leaks.html", **leaks_context(pairs))
     if pairs and fail_if_found:

@@ -14,14 +14,14 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 import click
 
 from knnrs.cli.terminal import note
-from knnrs.collection.scan import promises_picture
 from knnrs.report.records import write_csv, write_json, write_table
+from knnrs.store.walk import promises_picture
 
 if TYPE_CHECKING:
     from concurrent.futures import Executor
 
-    from knnrs.collection.facade import Collection
-    from knnrs.collection.results import Skipped
+    from knnrs.collection import Collection
+    from knnrs.results import Skipped
 
 __all__ = [
     "FILE",
@@ -62,13 +62,13 @@ class Opener:
     def executor(self) -> Executor | None:
         if self.scheduler is None:
             return None
-        from knnrs.collection.dask_executor import dask_executor
+        from knnrs.dask_executor import dask_executor
 
         return click.get_current_context().with_resource(dask_executor(self.scheduler))
 
     def open(self, folders: Path | Iterable[Path], features: Iterable[str] | None = None) -> Collection:
         """The collection, up to date. Says on standard error what has changed and what was skipped."""
-        from knnrs.collection.facade import Collection
+        from knnrs.collection import Collection
 
         collection = Collection.open(
             folders,
@@ -79,7 +79,7 @@ class Opener:
             executor=self.executor,
         )
         if not self.update:
-            from knnrs.collection.store import Store, stores_home
+            from knnrs.store.directory import Store, stores_home
 
             # An index that was never made would answer "none" to every question.
             for folder in collection.folders:

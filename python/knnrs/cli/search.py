@@ -5,9 +5,9 @@ from pathlib import Path
 import click
 
 from knnrs.cli.options import FILE, FOLDER, Opener, Output, collection_options, output_options, rereadable
-from knnrs.collection.rankers import RANKERS
-from knnrs.collection.results import Matches
 from knnrs.images.decode import check_readable
+from knnrs.results import Matches
+from knnrs.retrieval.rankers import RANKERS
 
 
 @click.command("search")

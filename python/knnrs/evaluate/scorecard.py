@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from knnrs.collection.scan import find_pictures
+from knnrs.store.walk import find_pictures
 
 
 class Scorecard(NamedTuple):

@@ -47,7 +47,7 @@ def run(
     photos, pictures = labelled_collection(data, (by,))
     classes = np.array(pictures.labels)
     if by == "meaning":
-        from knnrs.collection.meaning import embeddings_of
+        from knnrs.retrieval.by_meaning import embeddings_of
 
         return _cluster_rows(
             embeddings_of(photos.snapshot("dino"), pictures.paths), classes, metric, min_cluster_size

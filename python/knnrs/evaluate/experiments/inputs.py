@@ -9,12 +9,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 import knnrs
-from knnrs.collection.rankers import ranker_named
 from knnrs.errors import UnreadableImageError
 from knnrs.evaluate.datasets import LabelledPictures, picture_paths, read_labelled
 from knnrs.evaluate.label_csv import read_text
 from knnrs.evaluate.vector_files import VECTOR_SUFFIXES, open_npy, read_vectors
 from knnrs.parallel import map_ordered
+from knnrs.retrieval.rankers import ranker_named
 
 _log = logging.getLogger(__name__)
 

@@ -10,15 +10,15 @@ from typing import Annotated, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from knnrs.estimators.descriptor_classifier import DescriptorClassifier
-from knnrs.estimators.extraction import describe
-from knnrs.estimators.nbnn import LocalNBNNClassifier, NBNNClassifier
+from knnrs.estimators.nbnn.base import DescriptorClassifier
+from knnrs.estimators.nbnn.classifiers import LocalNBNNClassifier, NBNNClassifier
+from knnrs.estimators.nbnn.extraction import describe
 from knnrs.evaluate.datasets import read_class_folders, read_labelled
 from knnrs.evaluate.experiments.flann_nbnn import FlannNBNN
 from knnrs.evaluate.metrics import accuracy
 from knnrs.evaluate.report import Plot, Report, Table
 from knnrs.evaluate.timing import one_thread
-from knnrs.images.dense_sift import DenseSift
+from knnrs.features.dense_sift import DenseSift
 from knnrs.progress import track
 from knnrs.vectors.arguments import Rows, whole_number
 

@@ -1,0 +1,288 @@
+"""The public face of a collection."""
+
+from __future__ import annotations
+
+import operator
+import os
+from collections.abc import Callable, Iterable, Sequence, Sized
+from concurrent.futures import Executor
+from functools import partial
+from itertools import islice
+from pathlib import Path
+from typing import TYPE_CHECKING, TypeAlias, TypeVar
+
+from knnrs.errors import CorruptFileError, StoreError
+from knnrs.features.registry import KINDS, kinds_to_compute
+from knnrs.images.decode import ImageSource, is_one_picture
+from knnrs.progress import stage
+from knnrs.results import Changes, Match, Matches, Results, Skipped
+from knnrs.retrieval.query import reusable
+from knnrs.retrieval.rankers import RANKERS, Ranker, ranker_named
+from knnrs.retrieval.search import search_batch
+from knnrs.store.directory import Store, stores_home
+from knnrs.store.snapshot import Snapshot, StoredFolder, StoreState
+from knnrs.store.sync import complete_store, repair_store, update_store
+from knnrs.store.walk import Exclusions, require_folder
+
+if TYPE_CHECKING:
+    from knnrs.dedup.groups import DuplicateGroup
+    from knnrs.dedup.pairs import Pair
+    from knnrs.retrieval.clusters import Cluster
+
+T = TypeVar("T")
+Folder: TypeAlias = str | os.PathLike[str]
+
+DEFAULT_FEATURES = ("content",)
+_QUERY_BATCH = 128
+_ATTEMPTS = 4
+
+
+class Collection:
+    """The pictures in and below some folders. Make one with `Collection.open`.
+
+    It shows the folders as they were when it was opened or last updated, and `changes` is what that
+    update found. It never writes to the folders.
+    """
+
+    def __init__(self, folders: Sequence[StoredFolder], features: Sequence[str]) -> None:
+        self.changes = Changes()
+        self._folders = folders
+        self._kinds: set[str] = set()
+        self._rankers: set[Ranker] = set()
+        # "color" is both. Unless other kinds are named, it means all that the search by colour needs.
+        only_rankers = RANKERS.keys() >= set(features)
+        for name in features:
+            if name in KINDS and not only_rankers:
+                self._kinds.add(name)
+            elif name in RANKERS:
+                self._kinds.update(self._use(name).kinds)
+            else:
+                raise ValueError(f"features are among {', '.join(KINDS | RANKERS)}, not {name!r}")
+        self._states: list[StoreState] | None = None
+        self._paths: list[Path] | None = None
+        self._snapshots: dict[frozenset[str], Snapshot] = {}
+
+    @classmethod
+    def open(
+        cls,
+        folders: Folder | Iterable[Folder],
+        *,
+        store: Folder | None = None,
+        features: str | Iterable[str] | None = None,
+        exclude: Folder | Iterable[Folder] = (),
+        update: bool = True,
+        executor: Executor | None = None,
+    ) -> Collection:
+        """Opens one folder or several, and indexes what is new in them.
+
+        Args:
+            store: the directory to keep the folders' stores in, if not the user's cache folder.
+            features: what to compute at once: kinds ("sift", "color", "quadtree", "dino"), or values of
+                `by`. The default is what `by="content"` needs. Others are computed when first needed.
+            exclude: globs of files and folders to leave out.
+            update: False takes the stores as they are, even while another process is updating them.
+            executor: as for `update`.
+        """
+        roots = list(dict.fromkeys(_resolved(folders)))
+        if not roots:
+            raise ValueError("a collection needs at least one folder")
+        globs = _strings(exclude)
+        stored = [
+            StoredFolder(Store.of(root, stores_home(store)), Exclusions.of(root, globs)) for root in roots
+        ]
+        for folder in stored:
+            if not folder.store.exists():
+                require_folder(folder.store.root)
+        collection = cls(stored, DEFAULT_FEATURES if features is None else _strings(features))
+        if update:
+            collection.update(executor)
+        else:
+            collection._repairing(collection._current_states)
+        return collection
+
+    def __repr__(self) -> str:
+        return f"Collection({[str(folder) for folder in self.folders]})"
+
+    def __getstate__(self) -> dict[str, object]:
+        """A copy refers to the same stores, and maps their files for itself."""
+        return vars(self) | {
+            "_states": None,
+            "_paths": None,
+            "_snapshots": {},
+            "_rankers": set(self._rankers),
+        }
+
+    def __len__(self) -> int:
+        return len(self.paths)
+
+    @property
+    def folders(self) -> list[Path]:
+        return [folder.store.root for folder in self._folders]
+
+    @property
+    def paths(self) -> list[Path]:
+        """Every picture, sorted. A file that links give several names is listed once."""
+        if self._paths is None:
+            self._paths = Snapshot(self._repairing(self._current_states), ()).all_paths()
+        return list(self._paths)
+
+    @property
+    def skipped(self) -> Results[Skipped]:
+        """The files that look like pictures and could not be read, each with the reason."""
+        states = self._repairing(self._current_states)
+        return Results(sorted({skipped for state in states for skipped in state.skipped}))
+
+    def update(self, executor: Executor | None = None, *, verify: bool = False) -> Changes:
+        """Indexes what has changed in the folders, and counts it.
+
+        Pictures are read on all cores, or by the workers of `executor`, which must see the same paths.
+        With `verify`, all stored features are checked now, and the indexes are rebuilt.
+        """
+        changes: list[Changes] = []
+
+        def work() -> None:
+            self._forget()
+            kinds = kinds_to_compute(self._kinds)
+            changes.extend(update_store(*folder, kinds, executor) for folder in self._folders)
+            self._snapshot(self._kinds, executor)
+            for ranker in self._rankers:
+                if ranker.refresh and len(snapshot := self._snapshot(ranker.kinds)):
+                    ranker.refresh(snapshot)
+
+        if verify:
+            self._repair()
+        self._repairing(work)
+        self.changes = Changes(*map(sum, zip(*changes, strict=True)))
+        return self.changes
+
+    def search(self, image: ImageSource, k: int = 10, *, by: str = "content") -> Matches:
+        """The k pictures closest to `image`, best first. A picture of the collection finds itself.
+
+        `image` is anything that `read_image` takes. `by` is "content" (the same object or place), "color"
+        (pictures that look alike), "layout" (the same composition) or "meaning" (the same kind of thing).
+        """
+        return self.search_many([image], k, by=by)[0]
+
+    def search_many(
+        self, images: Iterable[ImageSource], k: int = 10, *, by: str = "content"
+    ) -> Results[Matches]:
+        """`search` for each image, in batches, which is faster than one at a time."""
+        if is_one_picture(images):
+            raise TypeError("search_many takes several images; use search for one")
+        if operator.index(k) < 1:
+            raise ValueError(f"k must be at least 1, not {k}")
+        ranker = self._use(by)
+
+        def work(sources: list[ImageSource]) -> list[list[Match]]:
+            return search_batch(self._snapshot(ranker.kinds), ranker, sources, int(k))
+
+        results: Results[Matches] = Results()
+        waiting = map(reusable, images)
+        with stage("Searching", len(images) if isinstance(images, Sized) else None) as advance:
+            while sources := list(islice(waiting, _QUERY_BATCH)):
+                for source, matches in zip(sources, self._repairing(partial(work, sources)), strict=True):
+                    results.append(Matches(matches, source if isinstance(source, Path) else len(results)))
+                advance(len(sources))
+        return results
+
+    def duplicates(
+        self, prefer: Folder | Iterable[Folder] = (), *, executor: Executor | None = None
+    ) -> Results[DuplicateGroup]:
+        """Groups of copies of one picture, each with the one to keep: within `prefer`, if one is there."""
+        from knnrs.dedup import groups
+
+        self._require_folders()
+        preferred = _resolved(prefer)
+        return self._repairing(
+            lambda: groups.find_duplicates(self._snapshot(groups.KINDS, executor), preferred, executor)
+        )
+
+    def pairs(self, against: Collection | None = None, *, executor: Executor | None = None) -> Results[Pair]:
+        """Every related pair of pictures: within this collection, or with `other` from `against`."""
+        from knnrs.dedup import pairs
+
+        if not isinstance(against, Collection | None):
+            raise TypeError("against is another collection: pass Collection.open(folder)")
+        self._require_folders()
+        if against is not None:
+            against._require_folders()
+
+        def work() -> Results[Pair]:
+            others = None if against is None else against._snapshot(pairs.KINDS, executor)
+            return pairs.find_pairs(self._snapshot(pairs.KINDS, executor), others, executor)
+
+        return self._repairing(work, against)
+
+    def clusters(self, *, executor: Executor | None = None) -> Results[Cluster]:
+        """Groups of pictures of one object or place. Pictures in no group are left out."""
+        from knnrs.retrieval import clusters
+
+        return self._repairing(
+            lambda: clusters.find_clusters(self._snapshot(clusters.KINDS, executor), executor)
+        )
+
+    def snapshot(self, *kinds: str) -> Snapshot:
+        """The stored features of these kinds, for algorithms. Any that are missing are computed first."""
+        return self._repairing(lambda: self._snapshot(kinds))
+
+    def _require_folders(self) -> None:
+        for folder in self.folders:
+            require_folder(folder, ". Pictures are compared pixel by pixel, so their files are needed")
+
+    def _use(self, by: str) -> Ranker:
+        ranker = ranker_named(by)
+        self._rankers.add(ranker)
+        return ranker
+
+    def _forget(self) -> None:
+        self._states, self._paths, self._snapshots = None, None, {}
+
+    def _current_states(self) -> list[StoreState]:
+        if self._states is None:
+            self._states = [StoreState(folder) for folder in self._folders]
+        return self._states
+
+    def _snapshot(self, kinds: Iterable[str], executor: Executor | None = None) -> Snapshot:
+        names = frozenset(kinds)
+        if (cached := self._snapshots.get(names)) is not None:
+            return cached
+        for attempt in range(_ATTEMPTS):
+            snapshot = Snapshot(self._current_states(), sorted(names))
+            if not (incomplete := snapshot.incomplete()):
+                self._snapshots[names] = snapshot
+                self._kinds = self._kinds | names
+                return snapshot
+            self._forget()
+            # At first, look again: another process may have computed them, or merged their segments.
+            for folder in incomplete if attempt else ():
+                complete_store(*folder, kinds_to_compute(names), executor)
+        raise StoreError(f"{incomplete[0].store.root} keeps changing while it is being read")
+
+    def _repairing(self, work: Callable[[], T], other: Collection | None = None) -> T:
+        """Does the work, and if it meets damage, mends the stores and does it again."""
+        for _ in range(_ATTEMPTS - 1):
+            try:
+                return work()
+            except CorruptFileError:
+                self._repair()
+                if other is not None:
+                    other._repair()
+        return work()
+
+    def _repair(self) -> None:
+        self._forget()
+        for store, exclusions in self._folders:
+            if not store.exists():
+                continue
+            if repair_store(store):
+                update_store(store, exclusions, kinds_to_compute(self._kinds), None)
+            else:
+                store.drop_indexes()  # The damage can only be there.
+
+
+def _strings(texts: Folder | Iterable[Folder]) -> list[str]:
+    return [os.fspath(text) for text in ([texts] if isinstance(texts, str | os.PathLike) else texts)]
+
+
+def _resolved(folders: Folder | Iterable[Folder]) -> list[Path]:
+    return [Path(folder).expanduser().resolve() for folder in _strings(folders)]

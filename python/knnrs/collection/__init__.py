@@ -1,1 +1,0 @@
-"""Folders of pictures: their stores, and the searches over them."""

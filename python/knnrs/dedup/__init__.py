@@ -1,0 +1,1 @@
+"""The related pairs and the duplicates of a collection."""

@@ -1,0 +1,63 @@
+"""The pairs of pictures that are worth comparing: from the self-join, and from alike tiny images."""
+
+from collections.abc import Iterable
+from concurrent.futures import Executor
+
+import numpy as np
+from numpy.typing import NDArray
+
+from knnrs.features.tiny_image import ALIKE, standardised
+from knnrs.retrieval.self_join import voted_pairs
+from knnrs.store.snapshot import Snapshot
+from knnrs.vectors import IvfIndex
+
+KINDS = ("sift", "tiny_image")
+
+ItemPair = tuple[int, int]
+"""Items of one snapshot, or of a first and a second."""
+
+_ALIKE_PARTNERS = 4
+_ALIKE_SCORE = 0.5
+# Fewer than one in a hundred of the pairs below this score align, and they are most of the pairs.
+_LEAST_SCORE = 0.3
+
+
+def likely_pairs(
+    snapshot: Snapshot, against: Snapshot | None, executor: Executor | None, *, copies_only: bool = False
+) -> dict[ItemPair, float]:
+    """Pairs with scores from 0 to 1, the likeliest first. `copies_only` leaves out most similar pairs."""
+    if not len(snapshot) or (against is not None and not len(against)):
+        return {}
+    if against is None:
+        alike = alike_pairs(snapshot, range(len(snapshot)))
+    else:
+        ours, theirs = _tiny_images(snapshot), _tiny_images(against)
+        alike = _nearest(ours, theirs) + [(a, b) for b, a in _nearest(theirs, ours)]
+    voted = voted_pairs(snapshot, against, executor=executor)
+    if copies_only:
+        voted = voted.likely_copies()
+    voted = voted.take(np.flatnonzero(voted.score >= _LEAST_SCORE))
+    scores = dict.fromkeys(alike, _ALIKE_SCORE)
+    for a, b, score in zip(voted.first.tolist(), voted.second.tolist(), voted.score.tolist(), strict=True):
+        scores[a, b] = max(score, scores.get((a, b), 0))
+    return dict(sorted(scores.items(), key=lambda link: -link[1]))
+
+
+def alike_pairs(snapshot: Snapshot, among: Iterable[int]) -> list[ItemPair]:
+    """Each of these items with the few others of them whose tiny images are most like its own."""
+    items = sorted(among)
+    if len(items) < 2:
+        return []
+    tiny_images = _tiny_images(snapshot, items)
+    pairs = _nearest(tiny_images, tiny_images, _ALIKE_PARTNERS + 1)
+    return [(items[min(a, b)], items[max(a, b)]) for a, b in pairs if a != b]
+
+
+def _tiny_images(snapshot: Snapshot, items: list[int] | None = None) -> NDArray[np.uint8]:
+    return standardised(snapshot.features("tiny_image").stacked("cells", items))
+
+
+def _nearest(queries: NDArray[np.uint8], rows: NDArray[np.uint8], k: int = _ALIKE_PARTNERS) -> list[ItemPair]:
+    distances, nearest = IvfIndex(rows).search(queries, k)
+    numbers, ranks = np.nonzero(distances < ALIKE)
+    return list(zip(numbers.tolist(), nearest[numbers, ranks].tolist(), strict=True))

@@ -1,0 +1,1 @@
+"""The NBNN classifiers."""

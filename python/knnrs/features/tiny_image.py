@@ -1,0 +1,52 @@
+"""Tiny images (Torralba et al.): 256 bytes that find the copies of pictures with too few keypoints."""
+
+from collections.abc import Sequence
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+from knnrs.features.registry import Arrays, FeatureKind
+from knnrs.images.decode import SHARED_PIXELS, Picture
+
+SIDE = 16
+ALIKE = 150.0
+"""The `standardised` tiny images of a picture and of its resized copy are nearer than this."""
+
+_SPREAD = 40
+# Added to the contrast, so that the noise of a blank picture is not stretched into a pattern.
+_FAINTEST = 6
+
+
+def tiny_image(pixels: NDArray[np.uint8]) -> NDArray[np.uint8]:
+    """The grey levels of RGB pixels on a 16 x 16 grid, as one row."""
+    grey = cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY)
+    return np.asarray(cv2.resize(grey, (SIDE, SIDE), interpolation=cv2.INTER_AREA), np.uint8).ravel()
+
+
+def standardised(tiny_images: NDArray[np.uint8]) -> NDArray[np.uint8]:
+    """Tiny images at one brightness and contrast, for comparing by Euclidean distance."""
+    cells = tiny_images.astype(np.float32)
+    mean, contrast = cells.mean(axis=-1, keepdims=True), cells.std(axis=-1, keepdims=True) + _FAINTEST
+    # Where there is no pattern, the brightness is all there is to go by.
+    level = 128 + (mean - 128) * _FAINTEST / contrast
+    return np.asarray(np.clip(level + (cells - mean) * (_SPREAD / contrast), 0, 255).round(), np.uint8)
+
+
+def look_alike(a: NDArray[np.uint8], b: NDArray[np.uint8]) -> bool:
+    return cv2.norm(*standardised(np.stack([a, b]))) < ALIKE
+
+
+def resemblance(a: NDArray[np.uint8], b: NDArray[np.uint8]) -> float:
+    """The correlation of two tiny images' middles, which leaves out frames and most captions."""
+    first, second = (row.reshape(SIDE, SIDE)[4:-4, 3:-3] for row in (a, b))
+    return float(cv2.matchTemplate(first, second, cv2.TM_CCOEFF_NORMED)[0, 0])
+
+
+def _extract(pictures: Sequence[Picture]) -> list[Arrays]:
+    return [{"cells": tiny_image(picture.pixels)[None]} for picture in pictures]
+
+
+TINY_IMAGE = FeatureKind(
+    name="tiny_image", settings={"version": 1, "side": SIDE}, max_pixels=SHARED_PIXELS, extract=_extract
+)

@@ -1,0 +1,1 @@
+"""Two pictures: how they line up, how they differ, and the verdict."""

@@ -1,0 +1,112 @@
+"""The data of the pages that show pictures beside their copies. The pages draw it a screenful at a time."""
+
+from __future__ import annotations
+
+import base64
+import io
+from collections.abc import Mapping, Sequence
+from itertools import groupby
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from knnrs.report.records import write_csv
+from knnrs.report.text import file_size, printable
+from knnrs.report.thumbnails import thumbnails
+
+if TYPE_CHECKING:
+    from knnrs.dedup.groups import DuplicateGroup
+    from knnrs.dedup.pairs import Pair
+    from knnrs.matching.comparison import Comparison
+
+Json = dict[str, Any]
+
+# Thumbnails shrink as they multiply, to keep a page below about this many pixels of them.
+_PAGE_PIXELS = 250e6
+
+
+def duplicates_context(groups: Sequence[DuplicateGroup]) -> Json:
+    """The groups that free the most come first. Edits, and files better than their keeper, start unticked."""
+    page = _Page()
+    for group in sorted(groups, key=lambda group: -sum(member.size for member in group.members)):
+        page.add_group(group.keeper, group.members[0].comparison, group.size, f"It {group.reason}.")
+        for member, record in zip(group.members, group.records(), strict=True):
+            ticked = member.kind != "edited" and not member.better
+            page.add_member(
+                member.path, member.comparison, member.size, record, ticked=ticked, better=member.better
+            )
+    sizes = [member.size for group in groups for member in group.members]
+    return {**page.context(), "files": len(sizes), "size": sum(sizes)}
+
+
+def leaks_context(pairs: Sequence[Pair]) -> Json:
+    page = _Page()
+    for path, related in groupby(pairs, lambda pair: pair.path):
+        for number, pair in enumerate(related):
+            if number == 0:
+                page.add_group(path, pair.comparison, _size(path), "")
+            page.add_member(pair.other, pair.comparison, _size(pair.other), pair.records()[0], ticked=True)
+    return page.context()
+
+
+class _Page:
+    def __init__(self) -> None:
+        self._groups: list[Json] = []
+        self._shown: dict[Path, int] = {}
+        self._columns: list[str] = []
+
+    def add_group(self, path: Path, comparison: Comparison, size: int, reason: str) -> None:
+        self._groups.append({**self._file(path, comparison.sizes[0], size), "reason": reason, "members": []})
+
+    def add_member(
+        self, path: Path, comparison: Comparison, size: int, record: Mapping[str, Any], **flags: bool
+    ) -> None:
+        group = self._groups[-1]
+        self._columns = list(record)
+        twin = group["thumbnail"] if comparison.kind == "identical" else None
+        outlines = [
+            region.round().astype(int).ravel().tolist() if 0 < share < 0.98 else None
+            for region, share in zip(comparison.regions, comparison.shares, strict=True)
+        ]
+        row = _csv([record], self._columns).partition(b"\n")[2]
+        member = {
+            "kind": comparison.kind,
+            "change": comparison.change,
+            "outlines": outlines,
+            "row": _text(row),
+        }
+        group["members"].append(self._file(path, comparison.sizes[1], size, twin) | member | flags)
+
+    def context(self) -> Json:
+        side = int(min(320, max(128, (_PAGE_PIXELS / max(len(self._shown), 1)) ** 0.5)))
+        uris = list(thumbnails(self._shown, side).values())
+        return {
+            "data": {"groups": self._groups, "thumbnails": uris, "header": _text(_csv([], self._columns))}
+        }
+
+    def _file(
+        self, path: Path, size: tuple[int, int], size_in_bytes: int, thumbnail: int | None = None
+    ) -> Json:
+        return {
+            "name": printable(path.name),
+            "folder": printable(str(path.parent)),
+            "uri": path.as_uri(),
+            "size": size,
+            "bytes": size_in_bytes,
+            "weight": file_size(size_in_bytes),
+            "thumbnail": self._shown.setdefault(path, len(self._shown)) if thumbnail is None else thumbnail,
+        }
+
+
+def _csv(records: Sequence[Mapping[str, Any]], columns: Sequence[str]) -> bytes:
+    out = io.BytesIO()
+    write_csv(out, records, columns)
+    return out.getvalue()
+
+
+def _text(row: bytes) -> str:
+    """Rows travel as bytes, so that the page exports what --csv prints, whatever the names hold."""
+    return base64.b64encode(row).decode()
+
+
+def _size(path: Path) -> int:
+    return path.stat().st_size if path.exists() else 0

@@ -1,0 +1,82 @@
+"""Matches a query against a shortlist of pictures, descriptor by descriptor.
+
+A match gains as much as it is nearer than the other pictures' matches for the same descriptor. It gains
+again if other good matches lie where its own turn and scale say they should. That test is between pairs of
+matches and fits no transform, so it also holds for deep scenes seen from another place.
+"""
+
+import math
+
+import numpy as np
+from numpy.typing import NDArray
+
+from knnrs.features.local import Features
+from knnrs.retrieval.inverted_file import per_point
+from knnrs.vectors import CellLists
+from knnrs.vectors.arguments import Distances
+
+_QUERY_POINTS = 640
+# A descriptor's background is this quantile of its distances to the pictures, or the floor if that is more.
+_BACKGROUND_QUANTILE = 0.25
+_BACKGROUND_FLOOR = 150
+_CHECKED_MATCHES = 32
+_FULL_SUPPORT = 6
+# How far from its predicted place a match may be, as a share of the distance that was bridged.
+_TOLERANCE = 0.35
+# About a pixel, in long sides: two keypoints at one place are no support for each other.
+_SAME_PLACE = 0.0025
+
+
+def match_strengths(
+    query: Features, shortlist: Features, points: NDArray[np.int64]
+) -> tuple[NDArray[np.float32], NDArray[np.float32]]:
+    """For each picture, the strength of all its matches, and of those that agree in their geometry.
+
+    `shortlist` holds the features of all pictures, `points[i]` rows for picture i. Keypoints are measured in
+    long sides.
+    """
+    descriptors = query.descriptors[:_QUERY_POINTS]
+    if len(descriptors) == 0 or len(shortlist) == 0:
+        return np.zeros(len(points), np.float32), np.zeros(len(points), np.float32)
+    pictures = CellLists(shortlist.descriptors, np.r_[0, points.cumsum()])
+    everyone = np.tile(np.arange(len(points)), (len(descriptors), 1))
+    found = pictures.search_each(descriptors, everyone, 1)
+    distances, partners = found[0][:, :, 0], found[1][:, :, 0]
+    gains = np.square(_gains(distances, partners, len(shortlist))).T
+
+    checked = min(_CHECKED_MATCHES, len(descriptors))
+    best = np.argpartition(gains, -checked)[:, -checked:]
+    best_gains = np.take_along_axis(gains, best, axis=1)
+    best_partners = np.take_along_axis(partners.T, best, axis=1)
+    support = _support(query.keypoints[best], shortlist.keypoints[best_partners], best_gains > 0)
+    agreeing = (best_gains * np.minimum(support, _FULL_SUPPORT)).sum(axis=1)
+    return per_point(gains.sum(axis=1), len(query), points), per_point(agreeing, len(query), points)
+
+
+def _gains(distances: Distances, partners: NDArray[np.int64], rows: int) -> NDArray[np.float32]:
+    """The lead of each (descriptor, picture) match over the background, if it is its partner's best."""
+    # Pictures without descriptors are at an infinite distance, and are nobody's background.
+    rank = math.ceil(_BACKGROUND_QUANTILE * (np.count_nonzero(partners[0] >= 0) - 1))
+    background = np.maximum(np.sort(distances, axis=1)[:, rank, None], _BACKGROUND_FLOOR)
+    nearest = np.full(rows + 1, np.inf, np.float32)
+    np.minimum.at(nearest, partners.ravel(), distances.ravel())
+    return np.where(distances == nearest[partners], np.maximum(background - distances, 0), 0)
+
+
+def _support(
+    sources: NDArray[np.float32], targets: NDArray[np.float32], usable: NDArray[np.bool_]
+) -> NDArray[np.int64]:
+    """For matched keypoints shaped (pictures, matches, 4), how many other matches agree with each."""
+    turns = np.radians(targets[..., 3] - sources[..., 3])
+    similarities = (np.cos(turns) + 1j * np.sin(turns)) * (
+        targets[..., 2] / np.maximum(sources[..., 2], 1e-6)
+    )
+    source_steps, target_steps = _steps(sources), _steps(targets)
+    errors = np.abs(source_steps * similarities[:, :, None] - target_steps)
+    predicts = (errors < _TOLERANCE * np.abs(target_steps) - _SAME_PLACE) & usable[:, :, None]
+    return np.asarray(np.count_nonzero(predicts & predicts.transpose(0, 2, 1), axis=2))
+
+
+def _steps(keypoints: NDArray[np.float32]) -> NDArray[np.complex64]:
+    places = keypoints[..., 0] + 1j * keypoints[..., 1]
+    return places[:, None, :] - places[:, :, None]

@@ -1,0 +1,1 @@
+"""What is known of a folder of pictures, kept on disk and in step with the folder."""

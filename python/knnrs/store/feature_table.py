@@ -1,0 +1,87 @@
+"""One kind of feature for the items of a snapshot, read from mapped segments."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from knnrs.features.registry import Arrays
+from knnrs.store.segments import Segment
+
+# Runs of fewer rows than this are gathered a segment at a time, and longer ones a picture at a time.
+_SHORT_RUN = 8
+
+
+def find_sorted(digests: NDArray[np.bytes_], wanted: NDArray[np.bytes_]) -> NDArray[np.int64]:
+    """The position of each wanted digest among sorted ones, or -1."""
+    if not len(digests):
+        return np.full(len(wanted), -1)
+    positions = np.minimum(np.searchsorted(digests, wanted), len(digests) - 1)
+    return np.where(digests[positions] == wanted, positions, -1)
+
+
+class FeatureTable:
+    """Item `i` has its features in `segments[homes[i]]`, at `slots[i]`. A home of -1 means nowhere."""
+
+    def __init__(self, segments: Sequence[Segment], digests: NDArray[np.bytes_]) -> None:
+        self._segments = segments
+        self.homes = np.full(len(digests), -1)
+        self._slots = np.zeros(len(digests), np.int64)
+        for number, segment in enumerate(segments):
+            items = find_sorted(digests, segment.digests)
+            (slots,) = np.nonzero(items >= 0)
+            self.homes[items[slots]], self._slots[items[slots]] = number, slots
+        self._spans: dict[str, tuple[NDArray[np.int64], NDArray[np.int64]]] = {}
+        self._matrices: dict[str, NDArray[Any]] = {}
+
+    def __len__(self) -> int:
+        return len(self.homes)
+
+    def __getitem__(self, item: int) -> Arrays:
+        """All the arrays of one item: mapped, and read-only."""
+        return self._segments[int(self.homes[item])].arrays(self._slots[item])
+
+    def get(self, item: int, name: str) -> NDArray[Any]:
+        """One array of one item."""
+        return self._segments[int(self.homes[item])].get(self._slots[item], name)
+
+    def counts(self, name: str) -> NDArray[np.int64]:
+        """How many rows of this array each item has."""
+        return self._starts_and_counts(name)[1].copy()
+
+    def matrix(self, name: str) -> NDArray[Any]:
+        """An array that has one row a picture, for all the items. It is gathered once, and shared."""
+        if name not in self._matrices:
+            self._matrices[name] = self.stacked(name)
+        return self._matrices[name]
+
+    def stacked(self, name: str, items: ArrayLike | None = None, limit: int | None = None) -> NDArray[Any]:
+        """A copy of the rows of these items (or of all), one item after another, at most `limit` of each."""
+        if not self._segments:
+            return np.empty((0, 0))
+        chosen = slice(None) if items is None else np.asarray(items, np.int64)
+        starts, counts = (column[chosen] for column in self._starts_and_counts(name))
+        homes = self.homes[chosen]
+        if limit is not None:
+            counts = np.minimum(counts, limit)
+        no_rows = self._segments[0].rows(name, 0, 0)
+        if counts.sum() >= _SHORT_RUN * len(counts) or len(counts) < len(self) / _SHORT_RUN:
+            runs = zip(homes.tolist(), starts.tolist(), (starts + counts).tolist(), strict=True)
+            return np.concatenate([no_rows, *(self._segments[home].rows(name, *run) for home, *run in runs)])
+        sources = np.arange(counts.sum()) + np.repeat(starts - (np.cumsum(counts) - counts), counts)
+        homes = np.repeat(homes, counts)
+        result = np.empty((len(sources), *no_rows.shape[1:]), no_rows.dtype)
+        for home in np.flatnonzero(np.bincount(homes)).tolist():
+            (targets,) = np.nonzero(homes == home)
+            rows = sources[targets]
+            result[targets] = self._segments[home].rows(name, 0, int(rows.max()) + 1)[rows]
+        return result
+
+    def _starts_and_counts(self, name: str) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
+        if name not in self._spans:
+            each = [np.zeros(0, np.int64), *(segment.offsets[name] for segment in self._segments)]
+            places = np.cumsum([len(offsets) for offsets in each])[self.homes] + self._slots
+            offsets = np.concatenate(each)
+            self._spans[name] = offsets[places], offsets[places + 1] - offsets[places]
+        return self._spans[name]

@@ -1,0 +1,102 @@
+"""Indexes that can be rebuilt from the features, shared between processes through the store."""
+
+import shutil
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+from typing import NamedTuple, TypeVar
+
+from knnrs.errors import IndexFileError
+from knnrs.store.directory import Store, locked, write_errors
+
+T = TypeVar("T")
+
+OWN_SCOPE = "own"
+_OTHER_SCOPES_KEPT = 2
+
+
+class IndexName(NamedTuple):
+    """Tells apart the directories of one index.
+
+    Attributes:
+        settings: stands for the settings of the features that it is built from.
+        scope: stands for the other folders and the exclusions of the collection, or is `OWN_SCOPE`.
+        contents: stands for the pictures.
+    """
+
+    settings: str
+    scope: str
+    contents: str
+
+
+def load_or_build(
+    store: Store,
+    name: str,
+    wanted: IndexName,
+    build: Callable[[Path, Path | None], object],
+    load: Callable[[Path], T],
+) -> T:
+    """Loads an index, first building it if no process has. `name` ends in its format, as in "content-2"."""
+    family = store.indexes / name
+    directory = family / ".".join(wanted)
+    if directory.is_dir():
+        with suppress(FileNotFoundError, IndexFileError):  # Damaged, or replaced a moment ago.
+            return load(directory)
+    with write_errors(store.directory):
+        store.indexes.mkdir(0o700, exist_ok=True)
+        family.mkdir(0o700, exist_ok=True)
+    with locked(store.directory / f"{name}.lock", f"another process is indexing {store.root}"):
+        if directory.is_dir():
+            with suppress(FileNotFoundError, IndexFileError):
+                return load(directory)
+            shutil.rmtree(directory)
+        others = _published(family)
+        previous = next((path for path, found in others.items() if found[:2] == wanted[:2]), None)
+        _publish(store, directory, lambda draft: build(draft, previous))
+        _prune(others, wanted)
+        _drop_other_formats(family)
+        return load(directory)
+
+
+def _published(family: Path) -> dict[Path, IndexName]:
+    """The finished directories of an index, newest first."""
+    paths = sorted(family.glob("*.*.*"), key=lambda path: -path.stat().st_mtime)
+    return {path: IndexName(*path.name.split(".", 2)) for path in paths}
+
+
+def _publish(store: Store, directory: Path, build: Callable[[Path], object]) -> None:
+    draft = directory.with_name("draft")
+    shutil.rmtree(draft, ignore_errors=True)
+    try:
+        with write_errors(store.directory):
+            draft.mkdir(0o700)
+            build(draft)
+            draft.rename(directory)
+    finally:
+        shutil.rmtree(draft, ignore_errors=True)
+
+
+def _prune(others: dict[Path, IndexName], newest: IndexName) -> None:
+    usable = [
+        path
+        for path, name in others.items()
+        if name.settings == newest.settings and name.scope != newest.scope
+    ]
+    own = [path for path in usable if others[path].scope == OWN_SCOPE]
+    kept = own + [path for path in usable if path not in own][:_OTHER_SCOPES_KEPT]
+    for path in others.keys() - kept:
+        shutil.rmtree(path, ignore_errors=True)
+
+
+def _drop_other_formats(family: Path) -> None:
+    for other in family.parent.iterdir():
+        if other != family and other.name.rpartition("-")[0] == family.name.rpartition("-")[0]:
+            shutil.rmtree(other, ignore_errors=True)
+
+
+def drop_shared_indexes(store: Store) -> None:
+    """Deletes the indexes that may describe the pictures of other folders too."""
+    for family in store.indexes.glob("*"):
+        for path, name in _published(family).items():
+            if name.scope != OWN_SCOPE:
+                shutil.rmtree(path, ignore_errors=True)

@@ -1,0 +1,155 @@
+"""Brings one store into line with its folder, at a cost that follows what has changed."""
+
+import logging
+import os
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from concurrent.futures import Executor
+
+from knnrs.errors import CorruptFileError, FolderUnavailableError
+from knnrs.features.registry import FACTS_KEY, FeatureKind
+from knnrs.images.formats import decoder_abilities
+from knnrs.progress import stage
+from knnrs.results import Changes
+from knnrs.store.catalogue import NO_STAMP, QUIET, Entry
+from knnrs.store.compaction import compact
+from knnrs.store.directory import Store
+from knnrs.store.ingest import Ingest
+from knnrs.store.reuse import borrow_features, take_over_moved_store
+from knnrs.store.walk import Exclusions, Listing, list_folder, promises_picture, require_folder
+from knnrs.store.writer import Writer
+
+log = logging.getLogger(__name__)
+
+_KEPT = '. In case its drive is not mounted, its features are kept; "knnrs forget" deletes them'
+
+
+def update_store(
+    store: Store, exclusions: Exclusions, kinds: Sequence[FeatureKind], executor: Executor | None
+) -> Changes:
+    """Records the folder's files as they are now, and computes `kinds` for the pictures that are new."""
+    listing = _list(store, exclusions)
+    if _is_current(store, exclusions, listing):
+        return Changes()
+    if not store.directory.exists():
+        take_over_moved_store(store, listing)
+    with store.writing() as waited:
+        if waited:
+            listing = _list(store, exclusions)
+        with store.changing() as catalogue:
+            if catalogue.setting("decoder") != decoder_abilities():
+                catalogue.retry_all()
+            is_new = not catalogue.segments()
+            catalogue.set(listing="", root=str(store.root), decoder=decoder_abilities())
+        if is_new:
+            borrow_features(store, listing)
+        with Writer(store) as writer:
+            before = dict(writer.entries)
+            unread = _reconcile(writer, listing, exclusions)
+            Ingest(writer, kinds, executor).add(unread)
+        _tidy(writer, kinds)
+        with store.changing() as catalogue:
+            catalogue.set(listing=_fingerprint(store, exclusions, listing))
+    return _count_changes(before, writer.entries)
+
+
+def complete_store(
+    store: Store, exclusions: Exclusions, kinds: Sequence[FeatureKind], executor: Executor | None
+) -> None:
+    """Computes the features of `kinds` that the store's pictures lack, without looking for other changes."""
+    _list(store, exclusions)  # Otherwise an unmounted drive would have every picture marked as skipped.
+    with store.writing():
+        with Writer(store) as writer:
+            Ingest(writer, kinds, executor).complete(lambda name: name not in exclusions)
+        with store.reading() as catalogue:
+            # After an interrupted update, features with no file may belong to one that has only moved.
+            settled = bool(catalogue.setting("listing"))
+        if settled:
+            _tidy(writer, kinds)
+
+
+def repair_store(store: Store) -> bool:
+    """Reads the catalogue and every segment, drops what is damaged, and says whether there was any."""
+    with store.writing():
+        try:
+            with store.reading() as catalogue:
+                sound, live = catalogue.is_sound(), len(catalogue.segments())
+        except CorruptFileError:
+            sound, live = False, 0
+        if not sound:
+            log.warning("%s is damaged; the folder will be listed again", store.catalogue_path)
+            store.reset_catalogue()
+        return len(store.open_segments(verify=True)) < live or not sound
+
+
+def _list(store: Store, exclusions: Exclusions) -> Listing:
+    require_folder(store.root, _KEPT if store.exists() else "")
+    with stage("Listing files"):
+        listing = list_folder(store.root, exclusions)
+    if store.exists() and not listing.any_excluded and not any(map(promises_picture, listing.stamps)):
+        with store.reading() as catalogue:
+            pictures = {name for name, entry in catalogue.entries().items() if entry.digest}
+        if pictures and pictures.isdisjoint(listing.stamps):
+            raise FolderUnavailableError(f"{store.root}: the folder has no pictures any more{_KEPT}")
+    return listing
+
+
+def _fingerprint(store: Store, exclusions: Exclusions, listing: Listing) -> str:
+    return listing.fingerprint(store.root, exclusions.patterns, decoder_abilities())
+
+
+def _is_current(store: Store, exclusions: Exclusions, listing: Listing) -> bool:
+    if not store.exists():
+        return False
+    fingerprint = _fingerprint(store, exclusions, listing)
+    with store.reading() as catalogue:
+        return catalogue.setting("listing") == fingerprint and not any(
+            retry and name not in exclusions and os.access(store.root / name, os.R_OK)
+            for name, _, retry in catalogue.skipped()
+        )
+
+
+def _reconcile(writer: Writer, listing: Listing, exclusions: Exclusions) -> dict[str, Entry]:
+    """Records what the listing alone shows, and returns the files that have to be read."""
+    entries = writer.entries
+    absent = {
+        name: entries[name] for name in entries.keys() - listing.stamps.keys() if name not in exclusions
+    }
+    # Files in a renamed folder keep their inode and all their times.
+    by_identity = {(entry.inode, entry.stamp): entry for entry in absent.values() if entry.problem is None}
+    unread = {}
+    for name, stamp in listing.stamps.items():
+        old, inode = entries.get(name), listing.inodes[name]
+        if old and old.stamp == stamp and not old.retry:
+            continue
+        if inode and (inode, stamp) in by_identity:
+            writer.put_entry(name, by_identity[inode, stamp])
+        else:
+            unread[name] = old if old and old.stamp == stamp else Entry(stamp, inode)
+    # What lies behind an unreadable folder or a broken link may come back, so its features are kept.
+    out_of_reach = tuple(name.rstrip("/") + "/" for name in listing.problems)
+    for name, entry in list(absent.items()):
+        if name in listing.problems or (name.startswith(out_of_reach) and entry.digest):
+            writer.put_entry(name, Entry(NO_STAMP, digest=absent.pop(name).digest, problem=QUIET))
+    for name, problem in listing.problems.items():
+        writer.put_entry(name, entries.get(name, Entry(NO_STAMP))._replace(stamp=NO_STAMP, problem=problem))
+    writer.commit()
+    writer.drop_entries(list(absent))
+    return unread
+
+
+def _tidy(writer: Writer, kinds: Sequence[FeatureKind]) -> None:
+    digests = {entry.digest for entry in writer.entries.values()}
+    compact(writer.store, digests, {FACTS_KEY, *(kind.key for kind in kinds)})
+
+
+def _count_changes(before: Mapping[str, Entry], after: Mapping[str, Entry]) -> Changes:
+    old, new = (
+        {name: entry.digest for name, entry in entries.items() if entry.problem is None}
+        for entries in (before, after)
+    )
+    gone = Counter(old[name] for name in old.keys() - new.keys())
+    came = Counter(new[name] for name in new.keys() - old.keys())
+    moved = (gone & came).total()
+    changed = sum(old[name] != new[name] for name in old.keys() & new.keys())
+    return Changes(came.total() - moved, changed, moved, gone.total() - moved)
