@@ -14,9 +14,9 @@ from typing import TYPE_CHECKING, TypeAlias, TypeVar
 from knnrs.errors import CorruptFileError, StoreError
 from knnrs.features.registry import KINDS, kinds_to_compute
 from knnrs.images.decode import ImageSource, is_one_picture
+from knnrs.images.source import rereadable_undecoded
 from knnrs.progress import stage
 from knnrs.results import Changes, Match, Matches, Results, Skipped
-from knnrs.retrieval.query import reusable
 from knnrs.retrieval.rankers import RANKERS, Ranker, ranker_named
 from knnrs.retrieval.search import search_batch
 from knnrs.store.directory import Store, stores_home
@@ -177,7 +177,7 @@ class Collection:
             return search_batch(self._snapshot(ranker.kinds), ranker, sources, int(k))
 
         results: Results[Matches] = Results()
-        waiting = map(reusable, images)
+        waiting = map(rereadable_undecoded, images)
         with stage("Searching", len(images) if isinstance(images, Sized) else None) as advance:
             while sources := list(islice(waiting, _QUERY_BATCH)):
                 for source, matches in zip(sources, self._repairing(partial(work, sources)), strict=True):

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import click
 
-from knnrs.cli.options import FILE, Output, output_options, rereadable
+from knnrs.cli.options import FILE, Output, output_options
 
 
 @click.command("compare")
@@ -21,6 +21,7 @@ def command(image: Path, other: Path, output: Output) -> None:
     similar     another shot of the scene
     unrelated   none of these
     """
+    from knnrs.images.source import rereadable
     from knnrs.matching.comparison import compare
 
     comparison = compare(rereadable(image), rereadable(other))

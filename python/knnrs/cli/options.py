@@ -32,7 +32,6 @@ __all__ = [
     "format_options",
     "note",
     "output_options",
-    "rereadable",
 ]
 
 Callback: TypeAlias = Callable[..., Any]
@@ -89,11 +88,6 @@ class Opener:
         if changes := [f"{count:,} {word}" for word, count in collection.changes._asdict().items() if count]:
             note(f"Indexed: {', '.join(changes)}")
         return collection
-
-
-def rereadable(file: Path) -> Path | bytes:
-    """The file, or its bytes if it is a pipe, which can be read only once."""
-    return file if file.is_file() else file.read_bytes()
 
 
 def note_skipped(skipped: Sequence[Skipped], at_most: int | None = None) -> None:

@@ -4,8 +4,9 @@ from pathlib import Path
 
 import click
 
-from knnrs.cli.options import FILE, FOLDER, Opener, Output, collection_options, output_options, rereadable
+from knnrs.cli.options import FILE, FOLDER, Opener, Output, collection_options, output_options
 from knnrs.images.decode import check_readable
+from knnrs.images.source import rereadable
 from knnrs.results import Matches
 from knnrs.retrieval.rankers import RANKERS
 

@@ -1,29 +1,18 @@
 """A picture to search with, decoded only as far as it is needed."""
 
-import hashlib
-import os
 from collections.abc import Sequence
 from pathlib import Path
-from typing import IO, cast
 
 import numpy as np
 
 from knnrs.features.registry import Arrays, kind_named
-from knnrs.images.decode import SHARED_PIXELS, ImageSource, Picture, decode, decoded_pixels, whole_file
-from knnrs.store.reading import digest_of
+from knnrs.images.decode import SHARED_PIXELS, ImageSource, Picture, decode, decoded_pixels
+from knnrs.images.source import digest_of
 from knnrs.store.snapshot import Snapshot
 
 
-def reusable(source: ImageSource) -> ImageSource:
-    """The source in a form that can be read more than once: paths absolute, files and pipes as bytes."""
-    if isinstance(source, str | os.PathLike):
-        path = Path(source).absolute()
-        return path.read_bytes() if path.is_fifo() else path.parent.resolve() / path.name
-    return whole_file(cast("IO[bytes]", source)) if hasattr(source, "read") else source
-
-
 class Query:
-    """A `reusable` source. `item` is the snapshot's item with the very same bytes, or None."""
+    """A re-readable source. `item` is the snapshot's item with the very same bytes, or None."""
 
     def __init__(self, source: ImageSource, snapshot: Snapshot) -> None:
         self.source = source
@@ -60,12 +49,7 @@ class Query:
 
 
 def _item_of(source: ImageSource, snapshot: Snapshot) -> int | None:
-    if isinstance(source, Path):
-        with source.open("rb") as file:
-            digest = digest_of(file, str(source))
-    elif isinstance(source, bytes):
-        digest = hashlib.sha256(source).digest()
-    else:
+    if not isinstance(source, Path | bytes):
         return None
-    item = int(snapshot.find(np.frombuffer(digest, np.uint8))[0])
+    item = int(snapshot.find(np.frombuffer(digest_of(source), np.uint8))[0])
     return None if item < 0 else item

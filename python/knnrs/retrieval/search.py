@@ -17,7 +17,7 @@ from knnrs.store.snapshot import Snapshot
 def search_batch(
     snapshot: Snapshot, ranker: Ranker, sources: Sequence[ImageSource], k: int
 ) -> list[list[Match]]:
-    """The k best files for each of some `reusable` sources."""
+    """The k best files for each of some re-readable sources."""
     kinds = ranker.kinds if ranker.query_kinds is None else ranker.query_kinds
     queries = list(map_ordered(lambda source: Query(source, snapshot).prepared(kinds), sources))
     if not len(snapshot):

@@ -1,6 +1,5 @@
 """The work on single files, which threads or other machines do for an update: hashing and extraction."""
 
-import hashlib
 import os
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
@@ -13,7 +12,8 @@ import numpy as np
 from knnrs.errors import KnnrsError, UnreadableImageError
 from knnrs.features.registry import FACTS_KEY, Arrays, FeatureKind, kind_named, name_in_key
 from knnrs.images.decode import SHARED_PIXELS, Picture, decode_file, decoded_pixels
-from knnrs.images.formats import HEADER_BYTES, begins_like_picture, check_header, reads_heif
+from knnrs.images.formats import HEADER_BYTES, begins_like_picture, reads_heif
+from knnrs.images.source import digest_of_file
 from knnrs.store.catalogue import QUIET
 from knnrs.store.walk import describe, promises_picture
 
@@ -28,15 +28,8 @@ class Reading:
     retry: bool = False
 
 
-def digest_of(file: BufferedReader, name: str) -> bytes:
-    """The SHA-256 of a file just opened. One that does not begin like a picture is not read further."""
-    check_header(file.read(HEADER_BYTES), name)
-    file.seek(0)
-    return hashlib.file_digest(file, "sha256").digest()
-
-
 def hash_files(paths: Sequence[str]) -> list[Reading]:
-    return [_attempt(path, lambda file: Reading(digest_of(file, file.name))) for path in paths]
+    return [_attempt(path, lambda file: Reading(digest_of_file(file, file.name))) for path in paths]
 
 
 def extract_files(keys: Sequence[str], with_heif: bool, paths: Sequence[str]) -> list[Reading]:
@@ -63,7 +56,7 @@ def _decode(
         file.seek(0)
         decoded[size] = picture = decode_file(file, size, file.name)
     file.seek(0)
-    digest = digest_of(file, file.name)
+    digest = digest_of_file(file, file.name)
     after = os.fstat(file.fileno())
     if (before.st_size, before.st_mtime_ns) != (after.st_size, after.st_mtime_ns):
         return Reading(problem="it changed while it was being read", retry=True)
