@@ -5,6 +5,7 @@ import hashlib
 import os
 import re
 import stat
+import unicodedata
 from array import array
 from collections import deque
 from collections.abc import Iterable, Iterator
@@ -17,17 +18,9 @@ from typing import TypeAlias
 
 from knnrs.errors import FolderUnavailableError
 from knnrs.images.suffixes import PICTURE_SUFFIXES, UNREAD_SUFFIXES
+from knnrs.store.special_folders import system_folder
 
 STORE_SUFFIX = ".knnrs"
-# Waste baskets and thumbnail caches whose names, unlike most, do not begin with a dot.
-_SYSTEM_FOLDERS = {
-    "$RECYCLE.BIN",
-    "#recycle",
-    "@eaDir",
-    "__MACOSX",
-    "System Volume Information",
-    "lost+found",
-}
 
 Stamp: TypeAlias = tuple[int, float, float]
 """Size, mtime and ctime. The ctime gives away edits that restore the mtime."""
@@ -46,14 +39,15 @@ class Exclusions:
 
     @cached_property
     def _regex(self) -> re.Pattern[str]:
-        either = [fnmatch.translate(pattern + below) for pattern in self.patterns for below in ("", "/*")]
+        globs = map(_composed, self.patterns)
+        either = [fnmatch.translate(glob + below) for glob in globs for below in ("", "/*")]
         return re.compile("|".join(either), re.IGNORECASE)
 
     def __bool__(self) -> bool:
         return bool(self.patterns)
 
     def __contains__(self, name: str) -> bool:
-        return bool(self.patterns) and self._regex.match("/" + name) is not None
+        return bool(self.patterns) and self._regex.match("/" + _composed(name)) is not None
 
 
 @dataclass
@@ -71,6 +65,16 @@ class Listing:
         digest.update(os.fsencode("\0".join(self.stamps)))
         digest.update(array("d", list(chain.from_iterable(self.stamps.values()))))
         return digest.hexdigest()
+
+
+def fold_name(name: str) -> str:
+    """The same text for names that differ only in letter case or Unicode form."""
+    return _composed(name.lower())
+
+
+def _composed(name: str) -> str:
+    """Keyboards type an accented letter as one character (NFC), and macOS often stores it as two (NFD)."""
+    return unicodedata.normalize("NFC", name)
 
 
 def suffix_of(name: str) -> str:
@@ -95,15 +99,16 @@ def find_pictures(folder: str | os.PathLike[str], exclude: Iterable[str] = ()) -
     require_folder(root)
     listing = list_folder(root, Exclusions.of(root, exclude))
     return [
-        root / name for name in sorted(listing.stamps) if promises_picture(name) or _is_picture(root / name)
+        root / name for name in sorted(listing.stamps) if promises_picture(name) or is_picture(root / name)
     ]
 
 
-def _is_picture(path: Path) -> bool:
+def is_picture(path: Path) -> bool:
+    """Whether a file begins like a picture, whatever its name."""
     from knnrs.images.formats import begins_like_picture, header_of
 
     try:
-        return begins_like_picture(header_of(path))
+        return path.is_file() and begins_like_picture(header_of(path))
     except OSError:
         return False
 
@@ -154,9 +159,21 @@ def _list_one(path: str, prefix: str, exclusions: Exclusions, listing: Listing, 
             if stat.S_ISREG(status.st_mode):
                 stamps[name] = (status.st_size, status.st_mtime, status.st_ctime)
                 inodes[name] = status.st_ino
-            elif entry.is_dir() and entry.name not in _SYSTEM_FOLDERS and not name.endswith(STORE_SUFFIX):
+            elif entry.is_dir() and not _is_skipped_folder(entry, name):
                 # Links wait until the end, so that a folder is known by its real name if it has one here.
                 (waiting.append if entry.is_symlink() else waiting.appendleft)(name + "/")
+
+
+def _is_skipped_folder(entry: os.DirEntry[str], name: str) -> bool:
+    if name.endswith(STORE_SUFFIX) or system_folder(tuple(name.split("/"))):
+        return True
+    # Windows hides the root of every drive, so a link counts by its own attributes. It also marks any
+    # folder with a custom icon as read-only or system, so those attributes say nothing.
+    status = entry.stat(follow_symlinks=False)
+    return bool(
+        getattr(status, "st_file_attributes", 0) & stat.FILE_ATTRIBUTE_HIDDEN
+        or getattr(status, "st_flags", 0) & stat.UF_HIDDEN
+    )
 
 
 @contextmanager

@@ -1,0 +1,53 @@
+"""Names of the folders that a system or a program manages: waste baskets, snapshots and libraries."""
+
+import fnmatch
+import re
+from collections.abc import Iterable
+
+# Names are globs in any letter case. One with a slash needs its parent folder too.
+_SYSTEM_FOLDERS = {
+    "a waste basket": (
+        *("$Recycle.Bin", "RECYCLER", "RECYCLED", "@Recycle", "#recycle", ".recycle", ".Recycle.Bin"),
+        *("Network Trash Folder", ".Trash", ".Trashes", ".Trash-*", ".local/share/Trash", ".dtrash"),
+        *("files_trashbin", ".dropbox.cache"),
+    ),
+    "a snapshot": (
+        *("#snapshot", "@Recently-Snapshot", "@sharesnap", "~snapshot", ".snapshot", ".snapshots", ".zfs"),
+        *("@GMT-????.??.??-*", "Backups.backupdb", ".timemachine", "com.apple.TimeMachine.localsnapshots"),
+        *("timeshift/snapshots*", "timeshift-btrfs", ".stversions"),
+    ),
+    "a thumbnail cache": ("@eaDir", ".@__thumb", "@__thumb", ".thumbnails", ".cache/thumbnails"),
+    "a system folder": ("System Volume Information", "lost+found", "__MACOSX", ".TemporaryItems"),
+}
+_LIBRARIES = {
+    "the library of Apple Photos": ("*.photoslibrary",),
+    "the library of iPhoto": ("*.photolibrary", "*.migratedphotolibrary", "iPhoto Library"),
+    "the library of Aperture": ("*.aplibrary", "*.migratedaplibrary", "*.apvault"),
+    "the library of Photo Booth": ("Photo Booth Library",),
+    "the library of Lightroom": ("*.lrdata", "*.lrlibrary", "*.lrcat-data"),
+    "the library of Capture One": ("*.cocatalog",),
+    "the library of iMovie": ("*.imovielibrary",),
+    "the library of Final Cut Pro": ("*.fcpbundle",),
+    "an application": ("*.app", "*.appex", "*.framework", "*.bundle", "*.xcassets"),
+    "a document": ("*.rtfd", "*.pages", "*.key", "*.numbers", "*.scriv", "*.textbundle"),
+}
+
+
+def _compile(globs: Iterable[str]) -> re.Pattern[str]:
+    return re.compile("|".join(map(fnmatch.translate, globs)), re.IGNORECASE)
+
+
+_SYSTEM_PATTERNS = {words: _compile(globs) for words, globs in _SYSTEM_FOLDERS.items()}
+_LIBRARY_PATTERNS = {words: _compile(globs) for words, globs in _LIBRARIES.items()}
+_MOST_PARTS = 1 + max(glob.count("/") for globs in _SYSTEM_FOLDERS.values() for glob in globs)
+
+
+def system_folder(parts: tuple[str, ...]) -> str | None:
+    """Words such as "a waste basket" if the last folder of this path holds what the user does not keep."""
+    endings = ["/".join(parts[-count:]) for count in range(1, _MOST_PARTS + 1)]
+    return next((words for words, names in _SYSTEM_PATTERNS.items() if any(map(names.match, endings))), None)
+
+
+def program_library(name: str) -> str | None:
+    """Words such as "the library of Lightroom" for a folder whose files a program counts on finding."""
+    return next((words for words, names in _LIBRARY_PATTERNS.items() if names.match(name)), None)
