@@ -1,0 +1,149 @@
+"""Checks a JPEG's scans (ITU-T T.81), by their structure and by libjpeg-turbo's warnings.
+
+The decoder reports only its first warning, so a camera's harmless quirk would hide damage behind it.
+It is therefore given the tables and the scans alone, with regular scan headers.
+"""
+
+import re
+import struct
+from collections.abc import Iterator
+from itertools import product
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from knnrs.images.formats import PIXEL_LIMIT
+
+CUT_OFF = "is cut off"
+ZERO_FILLED = "has zeros in place of picture data"
+CORRUPT = "has corrupt picture data"
+
+_DHT, _DAC, _RST0, _SOI, _EOI, _SOS, _DQT, _DRI = 0xC4, 0xCC, 0xD0, 0xD8, 0xD9, 0xDA, 0xDB, 0xDD
+_SEQUENTIAL_HUFFMAN, _SEQUENTIAL, _PROGRESSIVE = {0xC0, 0xC1}, {0xC0, 0xC1, 0xC9}, {0xC2, 0xCA}
+_FRAMES = _SEQUENTIAL | _PROGRESSIVE
+_RESTART_CYCLE = 8
+_COEFFICIENTS = 64
+_END_OF_BLOCK = 0
+# Unless zero bits code "end of block", this many zero bytes mean blocks whose 63 AC terms are all equal.
+_ZERO_RUN = bytes(128)
+# A writer that aligns restart intervals pads at least half of them; by chance, few end in a zero.
+_PADDED_SHARE = 0.25
+_EXTRANEOUS = re.compile(r"(\d+) extraneous bytes before marker 0x(\w\w)")
+
+
+class _Segment(NamedTuple):
+    """A marker, its parameters and, after a scan header, the coded data with its restart markers."""
+
+    marker: int
+    body: bytes
+    scan: memoryview
+    restarts: NDArray[np.intp]
+
+
+def find_jpeg_damage(data: bytes) -> str | None:
+    """Raises IndexError or struct.error for a file that ends before its end marker."""
+    segments = list(_segments(data))
+    frame = next((segment for segment in segments if segment.marker in _FRAMES), None)
+    if frame is None:  # Lossless or hierarchical coding.
+        return None
+    scans = [segment for segment in segments if segment.marker == _SOS]
+    if frame.marker in _SEQUENTIAL:
+        for number, segment in enumerate(segments):
+            if segment.marker == _SOS:  # Decoders ignore these three bytes, and some cameras leave them 0.
+                segments[number] = segment._replace(body=segment.body[:-3] + bytes([0, _COEFFICIENTS - 1, 0]))
+    elif not _is_fully_refined(frame, scans):
+        return CUT_OFF
+    if not set(frame.body[6::3]) <= {component for scan in scans for component in scan.body[1:-3:2]}:
+        return CUT_OFF
+    for scan in scans:
+        numbers = np.asarray(scan.scan)[scan.restarts + 1] - _RST0
+        if np.any(numbers != np.arange(len(numbers)) % _RESTART_CYCLE):
+            return "has restart markers out of order"
+    height, width = struct.unpack_from(">HH", frame.body, 1)
+    if height * width > PIXEL_LIMIT:
+        return None
+
+    warning = _first_warning(segments, components=frame.body[5])
+    padding = 0
+    if match := _EXTRANEOUS.search(warning):
+        padding = int(match[1])
+        if not any(_is_padded(scan, padding) for scan in scans):
+            return CORRUPT
+    elif "premature end" in warning.lower():
+        return "is cut off, or has corrupt picture data"
+    elif warning.startswith(("Corrupt", "Inconsistent", "Bogus", "Invalid")):
+        return CORRUPT
+    # Zeros decode without a warning. Where they can mean a flat area, only leftover zeros give them away.
+    if frame.marker in _SEQUENTIAL_HUFFMAN:
+        flat = _zeros_code_flat_blocks(segments)
+        for scan in scans:
+            used = bytes(scan.scan[: len(scan.scan) - padding])
+            if (padding and used.endswith(_ZERO_RUN)) if flat else _ZERO_RUN in used:
+                return ZERO_FILLED
+    return None
+
+
+def _segments(data: bytes) -> Iterator[_Segment]:
+    """The segments that decoding needs, up to the first end marker. Bytes between them are passed over."""
+    octets = np.frombuffer(data, np.uint8)
+    markers = np.flatnonzero(octets[:-1] == 0xFF)
+    markers = markers[(octets[markers + 1] != 0) & (octets[markers + 1] != 0xFF)]
+    is_restart = (octets[markers + 1] >= _RST0) & (octets[markers + 1] < _SOI)
+    restarts, markers = markers[is_restart], markers[~is_restart]
+
+    def next_marker(start: int) -> int:
+        return int(markers[markers.searchsorted(start)])
+
+    at = next_marker(2)
+    while (marker := data[at + 1]) != _EOI:
+        end = at + 2 + struct.unpack_from(">H", data, at + 2)[0]
+        following = next_marker(end)
+        if marker in _FRAMES or marker in (_DHT, _DAC, _DQT, _DRI, _SOS):
+            stop = following if marker == _SOS else end
+            within = restarts[restarts.searchsorted(end) : restarts.searchsorted(stop)] - end
+            yield _Segment(marker, data[at + 4 : end], memoryview(data)[end:stop], within)
+        at = following
+
+
+def _is_fully_refined(frame: _Segment, scans: list[_Segment]) -> bool:
+    """A progressive file that was cut between two scans decodes without a warning, only less sharp."""
+    finished: set[tuple[int, int]] = set()
+    for scan in scans:
+        first, last, bits = scan.body[-3:].rjust(3, b"\0")
+        if bits & 0x0F == 0:
+            finished.update(product(scan.body[1:-3:2], range(first, last + 1)))
+    return finished.issuperset(product(frame.body[6::3], range(_COEFFICIENTS)))
+
+
+def _first_warning(segments: list[_Segment], components: int) -> str:
+    import simplejpeg
+
+    parts: list[bytes | memoryview] = [bytes([0xFF, _SOI])]
+    for marker, body, scan, _ in segments:
+        parts += [struct.pack(">BBH", 0xFF, marker, len(body) + 2), body, scan]
+    stream = b"".join([*parts, bytes([0xFF, _EOI])])
+    try:
+        simplejpeg.decode_jpeg(stream, "CMYK" if components == 4 else "GRAY", min_height=1, min_width=1)
+    except ValueError as error:
+        return str(error)
+    return ""
+
+
+def _is_padded(scan: _Segment, count: int) -> bool:
+    """Whether `count` unused bytes are a writer's zeros, rather than data that a derailed decoder left."""
+    octets = np.asarray(scan.scan)
+    if not octets[-count:].any():
+        return True
+    padded = (octets[scan.restarts - 1] == 0) & (octets[scan.restarts - 2] != 0xFF)
+    return bool(padded.size and padded.mean() >= _PADDED_SHARE)
+
+
+def _zeros_code_flat_blocks(segments: list[_Segment]) -> bool:
+    """Whether an AC table's first code, which is all zero bits, means "end of block"."""
+    for body in (segment.body for segment in segments if segment.marker == _DHT):
+        while len(body) > 17:
+            if body[0] >> 4 and body[17] == _END_OF_BLOCK:
+                return True
+            body = body[17 + sum(body[1:17]) :]
+    return False
