@@ -4,16 +4,16 @@ import csv
 import io
 import pickle
 import struct
-import zlib
 
 import cv2
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from PIL import Image, ImageCms, ImageDraw
+from PIL import Image, ImageCms, ImageDraw, ImageFile
 
 import pictures
+from deep_files import deep_png, deep_tiff, png_chunk
 from knnrs import UnreadableImageError, read_image
 from knnrs.images.decode import read_picture
 
@@ -43,10 +43,8 @@ def oriented(orientation):
 
 
 def png_header(width, height):
-    def chunk(content):
-        return struct.pack(">I", len(content) - 4) + content + struct.pack(">I", zlib.crc32(content))
-
-    return b"\x89PNG\r\n\x1a\n" + chunk(b"IHDR" + struct.pack(">IIB4x", width, height, 8)) + chunk(b"IDAT")
+    header = struct.pack(">IIB4x", width, height, 8)
+    return b"\x89PNG\r\n\x1a\n" + png_chunk(b"IHDR", header) + png_chunk(b"IDAT")
 
 
 @pytest.mark.parametrize("orientation", AS_STORED)
@@ -85,6 +83,9 @@ def test_damaged_metadata_does_not_hide_the_picture():
         ("u2", 65535, ".png"),
         ("u2", 65535, ".tif"),
         ("u2", 4095, ".tif"),
+        ("u2", 4095, ".png"),
+        ("u2", 255, ".png"),
+        ("u2", 4095, ".pnm"),
         ("f4", 1, ".tif"),
         ("f4", 255, ".tif"),
     ],
@@ -106,6 +107,49 @@ def test_deep_color_is_turned_once(tmp_path, dtype, white, orientation):
         tmp_path / "a.tif", samples, photometric="rgb", extratags=[(0x0112, "H", 1, orientation)]
     )
     assert difference(read_image(tmp_path / "a.tif"), SCENE) < 0.6
+
+
+@pytest.mark.parametrize("opaque", [4095, 65535])
+@pytest.mark.parametrize(("write", "channels"), [(deep_png, 1), (deep_png, 3), (deep_tiff, 3), (np.array, 3)])
+def test_twelve_bits_with_alpha_are_scaled(write, channels, opaque):
+    samples = np.dstack([SCENE[:, :, :channels] / 255 * 4095, np.full(SCENE.shape[:2], opaque)]).astype("u2")
+    assert difference(read_image(write(samples)), read_image(SCENE[:, :, :channels])) < 0.6
+
+
+def test_twelve_bits_in_a_png_are_turned_once():
+    content = deep_png((AS_STORED[6](SCENE) / 255 * 4095).astype("u2"), eXIf=oriented(6).tobytes()[6:])
+    assert difference(read_image(content), SCENE) < 0.6
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning")
+@pytest.mark.parametrize("lenient", [False, True])
+@pytest.mark.parametrize(
+    "format", ["JPEG", "MPO", "PNG", "GIF", "TIFF", "WEBP", "BMP", "AVIF", "JPEG2000", "PPM", "HEIF"]
+)
+def test_a_cut_off_file_is_refused_whatever_the_host_has_set(monkeypatch, format, lenient):
+    if format == "HEIF":
+        pytest.importorskip("pillow_heif").from_pillow(Image.fromarray(SCENE)).save(file := io.BytesIO())
+    content = file.getvalue() if format == "HEIF" else pictures.encode(SCENE, format)
+    monkeypatch.setattr(ImageFile, "LOAD_TRUNCATED_IMAGES", lenient)
+    assert difference(read_image(content), SCENE) < 9
+    for share in (0.3, 0.6, 0.95):
+        with pytest.raises(UnreadableImageError):
+            read_image(content[: int(share * len(content))])
+
+
+def test_the_hosts_setting_holds_even_while_a_file_is_read(monkeypatch):
+    monkeypatch.setattr(ImageFile, "LOAD_TRUNCATED_IMAGES", True)
+    cut, seen = pictures.encode(SCENE)[:1500], set()
+
+    class Watched(io.BytesIO):
+        def read(self, size=-1):
+            seen.add(ImageFile.LOAD_TRUNCATED_IMAGES)
+            return super().read(size)
+
+    with pytest.raises(OSError, match="truncated"):
+        read_image(Image.open(Watched(cut)))
+    assert seen == {True}
+    assert Image.open(io.BytesIO(cut)).load()
 
 
 def test_the_gain_map_of_a_phone_photo_is_no_frame():

@@ -14,7 +14,8 @@ from numpy.typing import NDArray
 from PIL import ExifTags, Image
 
 from knnrs.errors import UnreadableImageError
-from knnrs.images.formats import DAMAGE, count_frames, open_image
+from knnrs.images.depth import UnsupportedSamplesError, depth_of, read_deep_samples
+from knnrs.images.formats import DAMAGE, count_frames, load_whole, open_image
 from knnrs.images.srgb import scale_to_bytes, to_plain_mode, to_srgb
 
 # Part of the key of stored features: raise it when the same file would give other pixels.
@@ -25,6 +26,8 @@ SHARED_PIXELS = 512 * 384
 # A reduction may fall this far short, which lets a 12 MP JPEG be decoded at an eighth.
 _NEARLY = 0.9
 
+# What is left of 4,095 when Pillow rounds 16 bits to 8.
+_TWELVE_BIT_WHITE = 16
 _BAND_PIXELS = 1 << 17
 _UPRIGHT = {
     2: Image.Transpose.FLIP_LEFT_RIGHT,
@@ -107,11 +110,13 @@ def decode(source: ImageSource, enough_pixels: int | None) -> Picture:
 
 def decode_file(file: IO[bytes], enough_pixels: int | None, name: str = "") -> Picture:
     """`decode` for an open file, which errors call `name`."""
-    with _explaining_damage(name):
-        image = open_image(file if file.seekable() else io.BytesIO(file.read()), name)
+    with explaining_damage(name):
+        file = file if file.seekable() else io.BytesIO(file.read())
+        image = open_image(file, name)
         full_size = image.size
         if image.format in ("JPEG", "MPO") and (factor := _reduction(full_size, enough_pixels)) > 1:
             image.draft(None, (max(image.width // factor, 1), max(image.height // factor, 1)))
+        _rescale_shallow_color(image, file)
         picture = _from_image(image, enough_pixels, full_size)
         return replace(picture, frames=count_frames(image))
 
@@ -138,14 +143,17 @@ def whole_file(file: IO[bytes]) -> bytes:
 def check_readable(path: Path) -> None:
     """Raises what `read_image` would if the file's header is at fault. A pipe is left unread."""
     if path.is_file():
-        with path.open("rb") as file, _explaining_damage(str(path)):
+        with path.open("rb") as file, explaining_damage(str(path)):
             open_image(file, str(path))
 
 
 @contextmanager
-def _explaining_damage(name: str) -> Iterator[None]:
+def explaining_damage(name: str) -> Iterator[None]:
+    """Turns the ways in which readers report damage into an `UnreadableImageError` about `name`."""
     try:
         yield
+    except UnsupportedSamplesError:
+        raise
     except UnreadableImageError as error:
         raise UnreadableImageError(error.reason, name) from None
     except (*DAMAGE, Image.DecompressionBombError) as error:
@@ -153,6 +161,21 @@ def _explaining_damage(name: str) -> Iterator[None]:
             raise
         cause = " ".join(str(error).split()) or type(error).__name__
         raise UnreadableImageError(f"damaged or cut off ({cause})", name) from error
+
+
+def _rescale_shallow_color(image: Image.Image, file: IO[bytes]) -> None:
+    """Pillow keeps the high byte of 16-bit colour, which leaves data of 12 bits or fewer nearly black."""
+    if image.format not in ("PNG", "TIFF", "PPM", "JPEG2000") or image.mode not in ("LA", "RGB", "RGBA"):
+        return
+    load_whole(image)
+    if depth_of(file, image.format) != 16:
+        return
+    colors = (image.getchannel(band) for band in image.getbands() if band != "A")
+    if not any(any(channel.histogram()[_TWELVE_BIT_WHITE + 1 :]) for channel in colors):
+        with suppress(UnsupportedSamplesError):
+            image.paste(
+                Image.fromarray(scale_to_bytes(read_deep_samples(file, image.format))).convert(image.mode)
+            )
 
 
 def _from_array(array: NDArray[Any], enough_pixels: int | None) -> Picture:
@@ -172,13 +195,13 @@ def _from_array(array: NDArray[Any], enough_pixels: int | None) -> Picture:
 def _from_image(
     image: Image.Image, enough_pixels: int | None, full_size: tuple[int, int] | None = None
 ) -> Picture:
-    image.load()  # Readers that turn the picture themselves drop the orientation tag here.
+    load_whole(image)  # Readers that turn the picture themselves drop the orientation tag here.
     width, height = full_size or image.size
     plain = to_plain_mode(image)
     if (factor := _reduction(plain.size, enough_pixels)) > 1:
         plain = plain.reduce(factor)
     plain = to_srgb(plain, image.info.get("icc_profile"))
-    orientation = _orientation(image)
+    orientation = orientation_of(image)
     if orientation in _UPRIGHT:
         plain = plain.transpose(_UPRIGHT[orientation])
         if orientation >= 5:
@@ -198,7 +221,8 @@ def _to_array(image: Image.Image) -> NDArray[np.uint8]:
     return pixels
 
 
-def _orientation(image: Image.Image) -> int:
+def orientation_of(image: Image.Image) -> int:
+    """The EXIF orientation that is still to be applied to a loaded image."""
     try:
         return int(image.getexif().get(ExifTags.Base.Orientation, 1))
     except DAMAGE:

@@ -3,11 +3,12 @@
 import importlib
 import importlib.util
 import struct
+import types
 from pathlib import Path, PurePath
-from typing import IO
+from typing import IO, Any
 
 import PIL
-from PIL import ExifTags, Image
+from PIL import ExifTags, Image, ImageFile
 
 from knnrs.errors import MissingExtraError, UnreadableImageError
 from knnrs.images.suffixes import RAW_SUFFIXES
@@ -113,6 +114,41 @@ def open_image(file: IO[bytes], name: str) -> Image.Image:
         image.decodermaxblock = _DECODER_BLOCK
     _check_size(*image.size)
     return image
+
+
+def load_whole(image: Image.Image) -> None:
+    """`image.load()`, which raises for a cut-off file whatever the host has set `LOAD_TRUNCATED_IMAGES` to.
+
+    That setting belongs to the whole process, so it cannot be switched off even for a moment. Pillow's
+    functions that consult it are run with their own copy of its module's variables instead.
+    """
+    file = getattr(image, "fp", None)
+    if isinstance(image, ImageFile.ImageFile) and file is not None and _uses_pillows_loop(image):
+        if image.format in ("JPEG", "MPO"):  # Their reader would make up an end marker.
+            vars(image)["load_read"] = file.read
+        try:
+            _strict(ImageFile.ImageFile.load)(image)
+        finally:
+            vars(image).pop("load_read", None)
+    image.load()
+    # pillow-heif leaves a picture that it fails to decode blank.
+    if image.format == "HEIF" and file and not file.closed and image.getbbox(alpha_only=False) is None:
+        from pillow_heif import read_heif
+
+        read_heif(file)
+
+
+def _uses_pillows_loop(image: ImageFile.ImageFile) -> bool:
+    """libwebp, libavif and libtiff read the file themselves, and always raise."""
+    return bool(image.tile) and (
+        image.format in ("JPEG", "MPO", "PNG", "GIF", "BMP", "JPEG2000", "PPM")
+        or (image.format == "TIFF" and image.tile[0][0] != "libtiff")
+    )
+
+
+def _strict(function: Any) -> types.FunctionType:
+    variables = function.__globals__ | {"LOAD_TRUNCATED_IMAGES": False}
+    return types.FunctionType(function.__code__, variables, None, function.__defaults__, function.__closure__)
 
 
 def count_frames(image: Image.Image) -> int:

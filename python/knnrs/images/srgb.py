@@ -18,6 +18,14 @@ def scale_to_bytes(samples: NDArray[Any]) -> NDArray[np.uint8]:
     """Maps the range that the samples were evidently recorded in to 0..255."""
     if samples.dtype == np.uint8:
         return samples
+    result = _scaled(samples)
+    # Colours of 12 bits often come with an alpha of 16.
+    if samples.dtype.kind in "iu" and samples.shape[2:] in ((2,), (4,)):
+        result[:, :, :-1] = _scaled(samples[:, :, :-1])
+    return result
+
+
+def _scaled(samples: NDArray[Any]) -> NDArray[np.uint8]:
     if samples.dtype.kind == "f":
         samples = np.where(np.isfinite(samples), samples, 0)
     low, high = min(float(samples.min()), 0.0), float(samples.max())
