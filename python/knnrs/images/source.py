@@ -4,7 +4,7 @@ import hashlib
 import io
 import os
 from pathlib import Path
-from typing import IO, TypeAlias, cast
+from typing import IO, TypeAlias, cast, overload
 
 import numpy as np
 
@@ -14,6 +14,10 @@ from knnrs.images.formats import HEADER_BYTES, check_header
 RereadableSource: TypeAlias = Path | bytes | Picture
 
 
+@overload
+def rereadable(image: Path) -> Path | bytes: ...
+@overload
+def rereadable(image: ImageSource) -> RereadableSource: ...
 def rereadable(image: ImageSource) -> RereadableSource:
     """A path made absolute, the bytes of a pipe or an open file, or an array or PIL image decoded in full."""
     source = rereadable_undecoded(image)
