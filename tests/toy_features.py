@@ -17,6 +17,14 @@ def describe(pixels):
     return {"small": small.reshape(1, -1), "bright": pixels[pixels[:, :, 1] > 150]}
 
 
+def patch_colours(batch):
+    """Stands in for DINOv2: the tokens are the mean colours of each picture and of its patches."""
+    height, width, _ = batch[0].shape
+    patches = np.reshape(batch, (-1, height // 14, 14, width // 14, 14, 3)).mean(axis=(2, 4))
+    patches = patches.reshape(len(batch), -1, 3).astype(np.float32)
+    return np.concatenate([patches.mean(axis=1, keepdims=True), patches], axis=1) + 1
+
+
 def toy_kind(name="toy", version=1):
     return FeatureKind(
         name, {"version": version}, 3000, lambda batch: [describe(one.pixels) for one in batch]
@@ -28,7 +36,7 @@ def table(snapshot):
         save_arrays(directory / "table", "toy", {"rows": snapshot.features("toy").stacked("small")})
 
     return snapshot.cached_index(
-        "toy", ["toy"], build, lambda directory: load_arrays(directory / "table", "toy")
+        "toy-1", ["toy"], build, lambda directory: load_arrays(directory / "table", "toy")
     )
 
 

@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 
 import pictures
+import toy_features
 from knnrs import Collection, Dino, MissingExtraError
 from knnrs.features import dino
 
@@ -17,16 +18,8 @@ def cosine(a, b):
 
 @pytest.fixture
 def patch_colours(monkeypatch):
-    """Replaces the network by one whose tokens are the mean colours of the picture and of its patches."""
-
-    def run(network, batch):
-        height, width, _ = batch[0].shape
-        patches = np.reshape(batch, (-1, height // 14, 14, width // 14, 14, 3)).mean(axis=(2, 4))
-        patches = patches.reshape(len(batch), -1, 3).astype(np.float32)
-        return np.concatenate([patches.mean(axis=1, keepdims=True), patches], axis=1) + 1
-
     monkeypatch.setattr(dino, "_load", lambda model: None)
-    monkeypatch.setattr(dino, "_run", run)
+    monkeypatch.setattr(dino, "_run", lambda network, batch: toy_features.patch_colours(batch))
 
 
 @pytest.mark.parametrize("size", [(300, 300), (1200, 500), (90, 400), (5000, 20), (1, 1)])

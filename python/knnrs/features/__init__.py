@@ -1,1 +1,1 @@
-"""What is computed of one picture: each file has an extractor and the form in which it is stored."""
+"""What is computed of one picture: a file for each extractor and its stored form, and their pipeline."""

@@ -1,4 +1,4 @@
-"""DINOv2 tokens, through torch and transformers, which are the `deep` extra."""
+"""DINOv2 tokens (Oquab et al.), through torch and transformers, which are the `deep` extra."""
 
 import math
 import os
@@ -22,12 +22,14 @@ from knnrs.features.registry import Arrays, FeatureKind
 from knnrs.images.decode import ImageSource, Picture, read_picture
 from knnrs.parallel import map_ordered
 
+# Part of the key of stored tokens: raise it when the same pixels would give others.
+_VERSION = 1
 _PATCH = 14
 _WIDEST_ASPECT = 4
 _CHANNEL_MEANS = np.array([0.485, 0.456, 0.406], np.float32)
 _CHANNEL_DEVIATIONS = np.array([0.229, 0.224, 0.225], np.float32)
 # Pictures of one shape are batched within a window, so that results still stream in order.
-_WINDOW = 32
+WINDOW = 32
 _BATCH = 4
 # torch spreads each batch over the cores itself, so callers' threads take turns.
 _network_lock = threading.Lock()
@@ -74,13 +76,24 @@ class Dino:
         files = [file.stat() for file in sorted(Path(self.model).glob("*.safetensors"))]
         return f"{self.model} {[(file.st_size, file.st_mtime_ns) for file in files]}"
 
+    @property
+    def settings(self) -> dict[str, Any]:
+        """All that affects the tokens, for the key that they are stored under."""
+        return {"version": _VERSION, "side": self.side, "model": self.fingerprint}
+
+    def tokens_kind(self) -> FeatureKind:
+        """The stored form of all the tokens, where `DINO` has only the class token."""
+        return FeatureKind(
+            "dino_tokens", self.settings, self.max_pixels, lambda batch: _pack(self.many(batch)), WINDOW
+        )
+
     def __call__(self, image: ImageSource) -> Features:
         return next(self.many([image]))
 
     def many(self, images: Iterable[ImageSource]) -> Iterator[Features]:
         """The features of each picture in order, decoded on all cores and run in batches."""
         prepared = map_ordered(self._prepare, images)
-        while window := list(islice(prepared, _WINDOW)):
+        while window := list(islice(prepared, WINDOW)):
             tokens = self._tokens([pixels for pixels, _ in window])
             for rows, (_, centres) in zip(tokens, window, strict=True):
                 # Models with registers put them between the class token and the patches.
@@ -111,6 +124,22 @@ class Dino:
         return [tokens[number] for number in range(len(pictures))]
 
 
+def unpack_tokens(arrays: Arrays) -> Features:
+    """The features that `Dino.tokens_kind` stored as these arrays."""
+    return Features(arrays["descriptors"], arrays["keypoints"], arrays["embedding"][0])
+
+
+def _pack(batch: Iterable[Features]) -> list[Arrays]:
+    return [
+        {
+            "descriptors": one.descriptors,
+            "keypoints": one.keypoints,
+            "embedding": np.asarray(one.embedding)[None],
+        }
+        for one in batch
+    ]
+
+
 @cache
 def _load(model: str) -> Any:
     if Path(model).is_absolute() and not Path(model, "config.json").is_file():
@@ -134,7 +163,7 @@ def _load(model: str) -> Any:
     except (OSError, ValueError) as error:
         raise OSError(f"cannot load the model {model}: {str(error).splitlines()[0]}") from error
     if not network.config.model_type.startswith("dinov2") or network.config.patch_size != _PATCH:
-        raise ValueError(f"{model} is no DINOv2 model with patches of {_PATCH} pixels")
+        raise OSError(f"cannot load the model {model}: it is no DINOv2 with patches of {_PATCH} pixels")
     return network.eval()
 
 
@@ -162,12 +191,12 @@ _EXTRACTOR = Dino()
 
 
 def _extract(pictures: Sequence[Picture]) -> list[Arrays]:
-    return [{"embedding": np.asarray(features.embedding)[None]} for features in _EXTRACTOR.many(pictures)]
+    return [{"embedding": arrays["embedding"]} for arrays in _pack(_EXTRACTOR.many(pictures))]
 
 
 DINO = FeatureKind(
     name="dino",
-    settings={"version": 1, "side": _EXTRACTOR.side, "model": _EXTRACTOR.fingerprint},
+    settings=_EXTRACTOR.settings,
     max_pixels=_EXTRACTOR.max_pixels,
     extract=_extract,
     batch_size=16,

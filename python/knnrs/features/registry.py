@@ -24,7 +24,7 @@ KINDS = {
 }
 # Kinds so cheap beside another that they come along with it, to spare a later command its own decode.
 COMPANIONS: dict[str, tuple[str, ...]] = {"sift": ("tiny_image",)}
-# Files of store format 1 are named thus.
+# The names that store format 1 uses in its keys, where they differ.
 _STORED_NAMES = {"tiny_image": "glimpse"}
 
 # Stored like a kind for every picture: one row of its bytes, width, height and frames.
@@ -36,7 +36,7 @@ class FeatureKind:
     """How to compute one kind of feature.
 
     Attributes:
-        name: its name in `KINDS`.
+        name: what its key begins with. A kind that collections offer has this name in `KINDS`.
         settings: all that affects the result, as JSON values. Features of other settings are never used.
         max_pixels: the area that pictures are shrunk to before `extract` sees them.
         extract: gives named arrays for each picture. The length of their first axis may vary between

@@ -7,9 +7,8 @@ from pathlib import Path
 import numpy as np
 
 from knnrs.images.decode import ImageSource
-from knnrs.parallel import map_ordered
 from knnrs.results import Match
-from knnrs.retrieval.query import Query
+from knnrs.retrieval.query import Query, read_queries
 from knnrs.retrieval.rankers import Ranker, Ranking
 from knnrs.store.snapshot import Snapshot
 
@@ -19,7 +18,7 @@ def search_batch(
 ) -> list[list[Match]]:
     """The k best files for each of some re-readable sources."""
     kinds = ranker.kinds if ranker.query_kinds is None else ranker.query_kinds
-    queries = list(map_ordered(lambda source: Query(source, snapshot).prepared(kinds), sources))
+    queries = read_queries(snapshot, sources, kinds)
     if not len(snapshot):
         return [[] for _ in queries]
     rankings = ranker.rank(snapshot, queries, min(k, len(snapshot)))

@@ -10,8 +10,9 @@ from pathlib import Path
 import numpy as np
 
 from knnrs.errors import KnnrsError, UnreadableImageError
-from knnrs.features.registry import FACTS_KEY, Arrays, FeatureKind, kind_named, name_in_key
-from knnrs.images.decode import SHARED_PIXELS, Picture, decode_file, decoded_pixels
+from knnrs.features.pipeline import Decoded, decode_at, extract_batch
+from knnrs.features.registry import FACTS_KEY, Arrays, kind_named, name_in_key
+from knnrs.images.decode import SHARED_PIXELS, Picture, decode_file
 from knnrs.images.formats import HEADER_BYTES, begins_like_picture, reads_heif
 from knnrs.images.source import digest_of_file
 from knnrs.store.catalogue import QUIET
@@ -37,48 +38,38 @@ def extract_files(keys: Sequence[str], with_heif: bool, paths: Sequence[str]) ->
     kinds = [kind_named(name_in_key(key)) for key in keys]
     if [kind.key for kind in kinds] != list(keys) or (with_heif and not reads_heif()):
         raise KnnrsError("a worker has another release of knnrs than this process, or lacks its extras")
-    pictures: dict[str, list[Picture]] = {}
-    readings = {path: _attempt(path, partial(_decode, kinds, pictures)) for path in paths}
-    for number, kind in enumerate(kinds):
-        sound = [path for path in paths if readings[path].problem is None]
-        for start in range(0, len(sound), kind.batch_size):
-            batch = sound[start : start + kind.batch_size]
-            _extract(kind, [pictures[path][number] for path in batch], [readings[path] for path in batch])
+    # The facts need a decode even where no kind does.
+    areas = [kind.max_pixels for kind in kinds] or [SHARED_PIXELS]
+    pictures: dict[str, Decoded] = {}
+    readings = {path: _attempt(path, partial(_decode, areas, pictures)) for path in paths}
+    for path, extraction in zip(pictures, extract_batch(list(pictures.values()), kinds), strict=True):
+        reading = readings[path]
+        reading.features.update(zip(keys, extraction.features, strict=False))
+        if extraction.error is not None:  # One odd picture must not keep a whole library from being indexed.
+            failed = kinds[len(extraction.features)]
+            reading.problem = f"its {failed.name} features cannot be computed ({extraction.error!r})"
+            reading.retry = True
     return [readings[path] for path in paths]
 
 
-def _decode(
-    kinds: Sequence[FeatureKind], pictures: dict[str, list[Picture]], file: BufferedReader
-) -> Reading:
-    before = os.fstat(file.fileno())
-    decoded = {}
-    for size in {decoded_pixels(kind.max_pixels) for kind in kinds} or {SHARED_PIXELS}:
+def _decode(areas: Sequence[int], pictures: dict[str, Decoded], file: BufferedReader) -> Reading:
+    """Gives the file's digest and facts, and adds its pixels to `pictures`."""
+
+    def read(enough_pixels: int | None) -> Picture:
         file.seek(0)
-        decoded[size] = picture = decode_file(file, size, file.name)
+        return decode_file(file, enough_pixels, file.name)
+
+    before = os.fstat(file.fileno())
+    decoded = decode_at(read, areas)
     file.seek(0)
     digest = digest_of_file(file, file.name)
     after = os.fstat(file.fileno())
     if (before.st_size, before.st_mtime_ns) != (after.st_size, after.st_mtime_ns):
         return Reading(problem="it changed while it was being read", retry=True)
-    shrunk = {
-        area: decoded[decoded_pixels(area)].shrunk(area) for area in {kind.max_pixels for kind in kinds}
-    }
-    pictures[file.name] = [shrunk[kind.max_pixels] for kind in kinds]
+    pictures[file.name] = decoded
+    picture = decoded[areas[0]]
     facts = np.array([[after.st_size, picture.width, picture.height, picture.frames]], np.int64)
     return Reading(digest, {FACTS_KEY: {"facts": facts}})
-
-
-def _extract(kind: FeatureKind, pictures: Sequence[Picture], readings: Sequence[Reading]) -> None:
-    try:
-        results = kind.extract(pictures)
-    except (KnnrsError, ImportError, OSError):
-        raise  # The extractor itself is unusable, so every other picture would fail too.
-    except Exception as error:  # One odd picture must not keep a whole library from being indexed.
-        for reading in readings:
-            reading.problem, reading.retry = f"its {kind.name} features cannot be computed ({error!r})", True
-        return
-    for reading, arrays in zip(readings, results, strict=True):
-        reading.features[kind.key] = arrays
 
 
 def _attempt(path: str, read: Callable[[BufferedReader], Reading]) -> Reading:
