@@ -16,12 +16,12 @@ def cache_root() -> Path:
 
 
 def models_folder(labelled: Path) -> Path:
-    """Where the models that were fitted on a folder, or on a list in a file, are kept."""
+    """Where the models of a folder of examples, or of a list in a file, are kept with their features."""
     return cache_root() / "models" / hashlib.sha256(os.fsencode(labelled.resolve())).hexdigest()[:24]
 
 
 def forget_models(labelled: Path) -> bool:
-    """Deletes the models of `models_folder`, and says whether there were any."""
+    """Deletes all that is in `models_folder`, and says whether there was any."""
     try:
         shutil.rmtree(models_folder(labelled))
     except FileNotFoundError:

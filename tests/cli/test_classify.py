@@ -9,10 +9,12 @@ from click.testing import CliRunner
 
 import labelled_pictures
 import pictures
+import toy_features
 from knnrs.cache import models_folder
 from knnrs.cli import main
 from knnrs.features import dino
 from knnrs.report import labels
+from knnrs.store.segments import Segment
 
 
 def knnrs(*arguments, status=0):
@@ -26,6 +28,20 @@ def folders(tmp_path):
     labelled_pictures.fill(tmp_path / "train")
     labelled_pictures.fill(tmp_path / "test", start=10)
     return SimpleNamespace(train=tmp_path / "train", test=tmp_path / "test")
+
+
+@pytest.fixture
+def network(monkeypatch):
+    """Stands in for DINOv2 with the patches' mean colours, and counts the pictures that it is given."""
+    counter = SimpleNamespace(pictures=0)
+
+    def run(network, batch):
+        counter.pictures += len(batch)
+        return toy_features.patch_colours(batch)
+
+    monkeypatch.setattr(dino, "_load", lambda model: None)
+    monkeypatch.setattr(dino, "_run", run)
+    return counter
 
 
 @pytest.mark.parametrize("options", [(), ("--bits", 64), ("--features", "texture")])
@@ -76,6 +92,81 @@ def test_the_model_is_cached_until_the_examples_change(folders):
     [file] = models_folder(folders.train).iterdir()
     file.write_bytes(file.read_bytes()[:1000])
     assert "Learnt" in run().stderr
+
+
+def classify_by_dino(network, labelled, target, *options):
+    """The command's result, and how many pictures beside the one target went through the network."""
+    network.pictures = 0
+    result = knnrs("classify", labelled, target, "--features", "dino", "--json", *options)
+    return result, network.pictures - 1
+
+
+def segment_files(labelled):
+    return sorted(models_folder(labelled).rglob("*.segment"))
+
+
+def test_only_new_examples_go_through_the_network(folders, network):
+    def extracted():
+        target = folders.test / "cat/10.jpg"
+        cached, count = classify_by_dino(network, folders.train, target)
+        fresh, _ = classify_by_dino(network, folders.train, target, "--no-cache")
+        assert (cached.stdout, cached.stderr.replace("Loaded the model of", "Learnt")) == (
+            fresh.stdout,
+            fresh.stderr,
+        )
+        return count
+
+    (folders.train / "ant/empty.jpg").touch()
+    (folders.train / "ant/cut.jpg").write_bytes((folders.train / "ant/0.jpg").read_bytes()[:700])
+    assert [extracted(), extracted()] == [6, 0]
+    (folders.train / "ant/0.jpg").touch()
+    (folders.train / "bee").rename(folders.train / "wasp")
+    (folders.train / "cat/copy.jpg").write_bytes((folders.train / "cat/0.jpg").read_bytes())
+    assert extracted() == 0
+    (folders.test / "ant/10.jpg").rename(folders.train / "ant/10.jpg")
+    pictures.save(folders.train / "cat/1.jpg", pictures.scene(9))
+    assert extracted() == 2
+    (folders.train / "ant/1.jpg").unlink()
+    assert extracted() == 0
+    assert sum(len(Segment(file)) for file in segment_files(folders.train)) == 6
+
+
+def test_tokens_of_listed_examples_are_kept_until_forgotten(folders, network, tmp_path):
+    (table := tmp_path / "lists/labels.csv").parent.mkdir()
+    table.write_text(f"path,label\n../train/ant/0.jpg,one\n{folders.test / 'cat/11.jpg'},two\n")
+    target = folders.test / "cat/10.jpg"
+    classify_by_dino(network, table, target, "--no-cache")
+    assert not models_folder(table).exists()
+    assert classify_by_dino(network, table, target)[1] == 2
+    table.write_text(table.read_text() + "../train/bee/0.jpg,three\n")
+    assert classify_by_dino(network, table, target)[1] == 1
+    knnrs("forget", table)
+    assert not models_folder(table).exists()
+
+
+def test_tokens_of_another_model_are_replaced(folders, network, monkeypatch):
+    for model in "one", "another":
+        monkeypatch.setenv("KNNRS_DINO_MODEL", model)
+        assert classify_by_dino(network, folders.train, folders.test / "cat/10.jpg")[1] == 6
+    assert sum(len(Segment(file)) for file in segment_files(folders.train)) == 6
+
+
+def test_a_damaged_or_unwritable_cache_costs_only_time(folders, network):
+    target = folders.test / "cat/10.jpg"
+    expected = classify_by_dino(network, folders.train, target)[0].stdout
+    for file in [*segment_files(folders.train), *models_folder(folders.train).rglob("*.sqlite")]:
+        content = bytearray(file.read_bytes())
+        content[0 if file.suffix == ".sqlite" else len(content) // 2] ^= 0xFF
+        file.write_bytes(content)
+    (folders.train / "ant/0.jpg").touch()
+    result, count = classify_by_dino(network, folders.train, target)
+    assert (result.stdout, count) == (expected, 6)
+
+    knnrs("forget", folders.train)
+    models_folder(folders.train).touch()
+    result, count = classify_by_dino(network, folders.train, target)
+    assert (result.stdout, count) == (expected, 6)
+    assert "features are not cached" in result.stderr
 
 
 def test_forget_deletes_the_model(folders):

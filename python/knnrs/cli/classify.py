@@ -4,8 +4,8 @@ from pathlib import Path
 
 import click
 
-import knnrs
 from knnrs.cli.options import Output, note, output_options
+from knnrs.estimators.nbnn.presets import DEFAULT_PRESET, PRESETS, preset_classifier
 from knnrs.evaluate.datasets import read_class_folders, read_label_csv
 from knnrs.evaluate.scorecard import Scorecard, pictures_and_truths
 from knnrs.report.text import counted
@@ -20,14 +20,14 @@ _EXISTING = click.Path(path_type=Path, exists=True)
 @click.argument("targets", metavar="IMAGE_OR_FOLDER...", type=_EXISTING, nargs=-1, required=True)
 @click.option(
     "--features",
-    type=click.Choice(["sift", "texture", "dino"]),
-    default="sift",
+    type=click.Choice(list(PRESETS)),
+    default=DEFAULT_PRESET,
     help="What to compare (see above).",
 )
 @click.option(
     "--bits", type=click.IntRange(8, 1024), help="Keep codes of this many bits, such as 64: a smaller model."
 )
-@click.option("--no-cache", is_flag=True, help="Fit the model afresh, and do not keep it.")
+@click.option("--no-cache", is_flag=True, help="Fit afresh, and keep neither the model nor features.")
 @output_options
 def command(
     labelled: Path, targets: tuple[Path, ...], features: str, bits: int | None, no_cache: bool, output: Output
@@ -58,8 +58,7 @@ def command(
 
     from knnrs.estimators.nbnn.model_cache import fit_or_load
 
-    sift = knnrs.DenseSift(position=0) if features == "texture" else knnrs.DenseSift()
-    model = knnrs.LocalNBNNClassifier(knnrs.Dino() if features == "dino" else sift, bits=bits)
+    model = preset_classifier(features, bits)
     if no_cache:
         model, cached = model.fit(examples.paths, examples.labels, skip_unreadable=True), False
     else:
@@ -82,10 +81,8 @@ def command(
         if prediction.reason:
             note(f"Unlabelled {prediction.path}: {prediction.reason}")
 
-    seen = {path.resolve() for path in examples.paths}
-    unseen = [None if truth is None or path.resolve() in seen else truth for path, truth in truths.items()]
-    card = Scorecard.of(unseen, (prediction.label for prediction in predictions))
-    _note_scores(card, left_out=sum(truth is not None for truth in truths.values()) - card.total)
+    card = Scorecard.of(truths, predictions, examples.paths)
+    _note_scores(card)
     if output.html:
         from knnrs.report.labels import labels_page
 
@@ -94,9 +91,11 @@ def command(
         output.page("labels.html", labelled=labelled.resolve(), card=card, shown=_CONFUSIONS_SHOWN, **context)
 
 
-def _note_scores(card: Scorecard, left_out: int) -> None:
-    if left_out:
-        note(f"Not counted in the accuracy: {counted(left_out, 'picture')} that the model learnt from")
+def _note_scores(card: Scorecard) -> None:
+    if card.learnt_from:
+        note(
+            f"Not counted in the accuracy: {counted(card.learnt_from, 'picture')} that the model learnt from"
+        )
     if card.total:
         note(f"Accuracy: {card.accuracy:.1%} ({card.right:,} of {card.total:,})")
     if card.confusions:

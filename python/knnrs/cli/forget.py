@@ -17,7 +17,7 @@ from knnrs.store.inventory import forget, store_info
 def command(folders: tuple[Path, ...], store: Path | None) -> None:
     """Delete all that knnrs has stored about each FOLDER, which need not exist any more.
 
-    The pictures are not touched.
+    FOLDER may also be a CSV file that classify took its examples from. The pictures are not touched.
     """
     for folder in folders:
         if forget_models(folder):

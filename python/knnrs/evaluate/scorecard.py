@@ -2,27 +2,41 @@
 
 import unicodedata
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
+from knnrs.estimators.nbnn.predictions import Prediction
 from knnrs.store.walk import find_pictures
 
 
 class Scorecard(NamedTuple):
-    """Of `total` pictures with a known class, `right` got it. `confusions` are (truth, label, count)."""
+    """Of `total` pictures with a known class, `right` got it. `confusions` are (truth, label, count).
+
+    `learnt_from` more had a known class, but are not counted since they are among the examples.
+    """
 
     right: int
     total: int
     confusions: list[tuple[str, str, int]]
+    learnt_from: int
 
     @classmethod
-    def of(cls, truths: Iterable[str | None], labels: Iterable[str | None]) -> "Scorecard":
+    def of(
+        cls, truths: Mapping[Path, str | None], predictions: Iterable[Prediction], examples: Iterable[Path]
+    ) -> "Scorecard":
         """A picture with no truth is not counted. One with no label is wrong, but is no confusion."""
-        pairs = [(truth, label) for truth, label in zip(truths, labels, strict=True) if truth is not None]
+        seen = {path.resolve() for path in examples}
+        known = [
+            (path, truth, prediction.label)
+            for (path, truth), prediction in zip(truths.items(), predictions, strict=True)
+            if truth is not None
+        ]
+        pairs = [(truth, label) for path, truth, label in known if path.resolve() not in seen]
         mistakes = Counter((truth, label) for truth, label in pairs if label is not None and label != truth)
         confusions = [(truth, label, count) for (truth, label), count in mistakes.most_common()]
-        return cls(sum(truth == label for truth, label in pairs), len(pairs), confusions)
+        right = sum(truth == label for truth, label in pairs)
+        return cls(right, len(pairs), confusions, len(known) - len(pairs))
 
     @property
     def accuracy(self) -> float:

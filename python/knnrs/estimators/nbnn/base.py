@@ -14,17 +14,18 @@ from sklearn.utils.validation import check_is_fitted, column_or_1d
 
 from knnrs.errors import NewerVersionError
 from knnrs.estimators.nbnn import extraction
-from knnrs.estimators.nbnn.extraction import Described, Extractor
+from knnrs.estimators.nbnn.extraction import Extractor, PictureFeatures
 from knnrs.estimators.nbnn.fitted_model import FittedModel, Parameters, require_shapes
 from knnrs.estimators.nbnn.inverted_lists import InvertedLists
-from knnrs.estimators.nbnn.predictions import Prediction, Predictions
+from knnrs.estimators.nbnn.predictions import Prediction
 from knnrs.parallel import map_ordered
 from knnrs.progress import track
+from knnrs.results import Results
 from knnrs.vectors.arguments import FilePath, Ids, Rows, as_bits, whole_number
 from knnrs.vectors.array_file import load_arrays, save_arrays
 
 Scores = NDArray[np.float64]
-_Encoded = tuple[Described, tuple[Ids, Rows] | None]
+_Encoded = tuple[PictureFeatures, tuple[Ids, Rows] | None]
 
 MODEL_VERSION = 1
 # Against the cosine of the embeddings, where the extractor gives both.
@@ -90,9 +91,9 @@ class DescriptorClassifier(ClassifierMixin, BaseEstimator, ABC):  # type: ignore
         scores = self._all_scores(X)
         return scores[:, 1] - scores[:, 0] if len(self.classes_) == 2 else scores
 
-    def classify(self, X: Iterable[Any]) -> Predictions:
+    def classify(self, X: Iterable[Any]) -> Results[Prediction]:
         """Each picture's label, runner-up and margin. A blank or unreadable one gets a reason instead."""
-        predictions = Predictions()
+        predictions: Results[Prediction] = Results()
         for picture, scores in self._scored(X):
             path = None if picture.path is None else Path(picture.path).absolute()
             if scores is None:
@@ -100,8 +101,8 @@ class DescriptorClassifier(ClassifierMixin, BaseEstimator, ABC):  # type: ignore
                 continue
             best = np.argsort(-scores, kind="stable")[:2]
             label, *others = self.classes_[best].tolist()
-            rival = (float(scores[best[0]] - scores[best[1]]), others[0]) if others else ()
-            predictions.append(Prediction(picture.number, path, label, *rival))
+            margin_and_runner_up = (float(scores[best[0]] - scores[best[1]]), others[0]) if others else ()
+            predictions.append(Prediction(picture.number, path, label, *margin_and_runner_up))
         return predictions
 
     def save(self, path: FilePath) -> None:
@@ -161,21 +162,26 @@ class DescriptorClassifier(ClassifierMixin, BaseEstimator, ABC):  # type: ignore
         )
 
     def _learn(
-        self, X: Iterable[Any], y: ArrayLike, extractor: Extractor, before: FittedModel | None, lenient: bool
+        self,
+        X: Iterable[Any],
+        y: ArrayLike,
+        extractor: Extractor,
+        before: FittedModel | None,
+        skip_unreadable: bool,
     ) -> None:
         parameters = self._parameters() if before is None else before.parameters
         labels = _as_labels(y, before)
         random = np.random.default_rng(check_random_state(self.random_state).randint(2**31))
         skipped: list[tuple[int, str]] = []
 
-        def usable() -> Iterator[Described]:
-            pictures = extraction.describe(
+        def usable() -> Iterator[PictureFeatures]:
+            pictures = extraction.extract(
                 _shuffled(extraction.as_inputs(X, extractor), len(labels), random), extractor
             )
             for picture in track(pictures, "Learning the examples", len(labels)):
                 if picture.problem is None:
                     yield picture
-                elif isinstance(picture.problem, OSError) and not lenient:
+                elif isinstance(picture.problem, OSError) and not skip_unreadable:
                     raise picture.problem
                 else:
                     picture.warn_skipped()
@@ -204,25 +210,25 @@ class DescriptorClassifier(ClassifierMixin, BaseEstimator, ABC):  # type: ignore
             rows.append(scores)
         return np.array(rows, np.float64).reshape(-1, len(self.classes_))
 
-    def _scored(self, X: Iterable[Any]) -> Iterator[tuple[Described, Scores | None]]:
+    def _scored(self, X: Iterable[Any]) -> Iterator[tuple[PictureFeatures, Scores | None]]:
         check_is_fitted(self)
         fitted, probes = self._model, whole_number(self.probes, "probes")
 
-        def encode(picture: Described) -> _Encoded:
+        def encode(picture: PictureFeatures) -> _Encoded:
             if picture.problem is not None:
                 return picture, None
             require_shapes(picture, fitted.shapes)
             encoded = fitted.examples.codebook.encode(picture.descriptors, probes)
             return picture._replace(descriptors=np.empty((0, 0))), encoded
 
-        pictures = extraction.describe(enumerate(extraction.as_inputs(X, self.extractor_)), self.extractor_)
+        pictures = extraction.extract(enumerate(extraction.as_inputs(X, self.extractor_)), self.extractor_)
         cells_per_batch = _DISTANCES_PER_BATCH // self._distances_per_row(fitted.examples.inverted_lists())
         total = len(X) if isinstance(X, Sized) else None
         batches = _batches(track(map_ordered(encode, pictures), "Labelling", total), cells_per_batch)
         # Python's share of the extraction is serial, so the search of one batch runs beside the next's.
         return chain.from_iterable(map_ordered(self._score_batch, batches))
 
-    def _score_batch(self, batch: list[_Encoded]) -> list[tuple[Described, Scores | None]]:
+    def _score_batch(self, batch: list[_Encoded]) -> list[tuple[PictureFeatures, Scores | None]]:
         scores = np.empty((0, 0))
         if usable := [encoded for _, encoded in batch if encoded is not None]:
             cells, rows = (np.concatenate(arrays) for arrays in zip(*usable, strict=True))

@@ -2,28 +2,30 @@
 
 import logging
 import os
-from collections.abc import Callable, Iterable, Iterator
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import asdict
 from functools import partial
-from itertools import tee
 from typing import Any, Literal, NamedTuple, TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 import knnrs
+from knnrs.features.dino import WINDOW
 from knnrs.features.local import Features
-from knnrs.images.decode import Picture, read_picture
+from knnrs.features.pipeline import extract_stream, or_read_error
+from knnrs.images.decode import Picture
 from knnrs.parallel import map_ordered
 from knnrs.vectors.arguments import Rows, as_rows
 
 Extractor: TypeAlias = Callable[[Any], Features | ArrayLike] | Literal["precomputed"]
 
 NO_DESCRIPTORS = "no descriptors: it is blank, or too narrow"
-_OWN_EXTRACTORS = ("DenseSift", "Dino", "Sift")
+_BUILT_IN_EXTRACTORS = ("DenseSift", "Dino", "Sift")
 
 
-class Described(NamedTuple):
+class PictureFeatures(NamedTuple):
     """The input at place `number`. Without descriptors, `problem` says why, or is what reading raised."""
 
     number: int
@@ -63,14 +65,13 @@ def to_settings(extractor: Extractor) -> dict[str, Any]:
     """What `from_settings` needs, as JSON. Only knnrs's own extractors can be rebuilt."""
     if isinstance(extractor, str):
         return {"name": extractor}
-    name = type(extractor).__name__
-    if name in _OWN_EXTRACTORS and type(extractor) is getattr(knnrs, name):
-        return {"name": name, "settings": asdict(extractor)}  # type: ignore[call-overload]
+    if _is_built_in(extractor):
+        return {"name": type(extractor).__name__, "settings": asdict(extractor)}  # type: ignore[call-overload]
     return {"name": "custom"}
 
 
 def from_settings(saved: dict[str, Any]) -> Extractor:
-    if saved["name"] in _OWN_EXTRACTORS:
+    if saved["name"] in _BUILT_IN_EXTRACTORS:
         return resolve(getattr(knnrs, saved["name"])(**saved["settings"]))
     if saved["name"] != "precomputed":
         raise ValueError("the model was fitted with an extractor of your own: pass it as extractor=")
@@ -84,48 +85,56 @@ def as_inputs(inputs: Iterable[Any], extractor: Extractor) -> Iterable[Any]:
     return inputs
 
 
-def describe(inputs: Iterable[tuple[int, Any]], extractor: Extractor) -> Iterator[Described]:
-    """Describes numbered inputs in order, a few at a time, on all cores."""
+def extract(inputs: Iterable[tuple[int, Any]], extractor: Extractor) -> Iterator[PictureFeatures]:
+    """The features of numbered inputs in order, a few at a time, on all cores."""
+    places: deque[tuple[int, str | None]] = deque()
+
+    def sources() -> Iterator[Any]:
+        for number, source in inputs:
+            places.append((number, os.fspath(source) if isinstance(source, str | os.PathLike) else None))
+            yield source
+
+    return (_checked(*places.popleft(), found) for found in _features_or_errors(sources(), extractor))
+
+
+class _PixelExtractor(NamedTuple):
+    """An extractor that takes decoded pictures, in the form that the pipeline runs."""
+
+    max_pixels: int
+    batch_size: int
+    extract: Callable[[Sequence[Picture]], Iterable[Any]]
+
+
+def _features_or_errors(sources: Iterator[Any], extractor: Any) -> Iterator[Any]:
     if isinstance(extractor, str):
-        return (_checked(number, None, features) for number, features in inputs)
+        return sources
     if hasattr(extractor, "many"):
-        return _describe_in_batches(inputs, extractor)
-
-    def describe_one(numbered: tuple[int, Any]) -> Described:
-        return _checked(*_attempt(extractor, numbered))
-
-    return map_ordered(describe_one, inputs)
-
-
-def _describe_in_batches(inputs: Iterable[tuple[int, Any]], extractor: Any) -> Iterator[Described]:
-    # Decoding comes first, or one unreadable file would end the extractor's stream.
-    read = partial(_attempt, partial(read_picture, max_pixels=extractor.max_pixels))
-    everything, ahead = tee(map_ordered(read, inputs))
-    features = extractor.many(picture for _, _, picture in ahead if isinstance(picture, Picture))
-    for number, path, picture in everything:
-        yield _checked(number, path, next(features) if isinstance(picture, Picture) else picture)
+        adapted = _PixelExtractor(extractor.max_pixels, WINDOW, extractor.many)
+    elif _is_built_in(extractor):
+        adapted = _PixelExtractor(extractor.max_pixels, 1, partial(map, extractor))
+    else:  # The caller's own function gets each input as it was given, and reads it in its own way.
+        return map_ordered(partial(or_read_error, extractor), sources)
+    return (found.error or found.features[0] for found in extract_stream(sources, [adapted]))
 
 
-def _attempt(work: Callable[[Any], Any], numbered: tuple[int, Any]) -> tuple[int, str | None, Any]:
-    number, source = numbered
-    path = os.fspath(source) if isinstance(source, str | os.PathLike) else None
-    try:
-        return number, path, work(source)
-    except OSError as error:
-        return number, path, error
+def _is_built_in(extractor: object) -> bool:
+    name = type(extractor).__name__
+    return name in _BUILT_IN_EXTRACTORS and type(extractor) is getattr(knnrs, name)
 
 
-def _checked(number: int, path: str | None, found: Any) -> Described:
-    described = Described(number, path, np.empty((0, 0), np.uint8))
+def _checked(number: int, path: str | None, found: Any) -> PictureFeatures:
+    picture = PictureFeatures(number, path, np.empty((0, 0), np.uint8))
     if isinstance(found, OSError):
-        return described._replace(problem=found)
+        return picture._replace(problem=found)
+    if isinstance(found, Exception):
+        raise found
     descriptors, embedding = (
         (found.descriptors, found.embedding) if isinstance(found, Features) else (found, None)
     )
     # OpenCV 4 describes a featureless picture as None.
     if descriptors is None or not np.size(descriptors):
-        return described._replace(problem=NO_DESCRIPTORS)
-    rows = as_rows(descriptors, f"the descriptors of {described.name}")
+        return picture._replace(problem=NO_DESCRIPTORS)
+    rows = as_rows(descriptors, f"the descriptors of {picture.name}")
     if not all(np.isfinite(x).all() for x in (rows, embedding) if x is not None and x.dtype.kind == "f"):
-        raise ValueError(f"the features of {described.name} hold NaN or infinity")
-    return described._replace(descriptors=rows, embedding=embedding)
+        raise ValueError(f"the features of {picture.name} hold NaN or infinity")
+    return picture._replace(descriptors=rows, embedding=embedding)

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from knnrs.estimators.nbnn.class_means import ClassMeans
 from knnrs.estimators.nbnn.codebook import Codebook
-from knnrs.estimators.nbnn.extraction import Described
+from knnrs.estimators.nbnn.extraction import PictureFeatures
 from knnrs.estimators.nbnn.inverted_lists import Entries, Examples, Shards, compact
 from knnrs.parallel import map_ordered
 from knnrs.vectors.arguments import Ids, Rows
@@ -27,7 +27,7 @@ _SAVED_FIELDS = ("bits", "cells", "cells_per_root", "residuals", "balanced", "by
 
 
 class Parameters(NamedTuple):
-    """How to learn. `by_shard` lists each cell's rows separately for every class."""
+    """The settings that a fit fixes. With `by_shard`, each cell has an inverted list for every shard."""
 
     bits: int | None
     cells: int | None
@@ -65,13 +65,13 @@ class FittedModel:
     @classmethod
     def learn(
         cls,
-        pictures: Iterator[Described],
+        pictures: Iterator[PictureFeatures],
         labels: NDArray[Any],
         parameters: Parameters,
         random: np.random.Generator,
         before: "FittedModel | None",
     ) -> "FittedModel":
-        """Adds pictures, whose numbers are places in `labels`, to what was known `before`."""
+        """Adds pictures, whose numbers are places in `labels`, to the model fitted `before`."""
         originals: list[Rows] = []
         numbers: list[int] = []
         embeddings: list[NDArray[np.float32]] = []
@@ -149,7 +149,7 @@ class FittedModel:
 Shapes = tuple[int, tuple[int, ...] | None]
 
 
-def require_shapes(picture: Described, expected: Shapes | None) -> Shapes:
+def require_shapes(picture: PictureFeatures, expected: Shapes | None) -> Shapes:
     """The width of a picture's descriptors and the shape of its embedding, which must be as `expected`."""
     width, embedding = (
         picture.descriptors.shape[1],

@@ -9,9 +9,12 @@ from typing import TypeVar
 
 import knnrs
 from knnrs.cache import models_folder
-from knnrs.errors import IndexFileError
+from knnrs.errors import IndexFileError, StoreError
 from knnrs.estimators.nbnn import extraction
 from knnrs.estimators.nbnn.base import DescriptorClassifier
+from knnrs.estimators.nbnn.feature_cache import cached_extractor
+from knnrs.features.dino import Dino
+from knnrs.store.directory import Store
 
 Model = TypeVar("Model", bound=DescriptorClassifier)
 
@@ -34,13 +37,13 @@ def fit_or_load(
     with suppress(OSError, IndexFileError):
         cached = type(model).load(file)
         # A file that has not changed may have become readable, as HEIC does when its extra is installed.
-        skipped = list(extraction.describe([(at, paths[at]) for at, _ in cached.skipped_], extractor))
+        skipped = list(extraction.extract([(at, paths[at]) for at, _ in cached.skipped_], extractor))
         if all(picture.problem is not None for picture in skipped):
             for picture in skipped:
                 picture.warn_skipped()
             return cached, True
 
-    model.fit(paths, labels, skip_unreadable=True)
+    _fit(model, source, paths, labels)
     try:
         file.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
         for outdated in file.parent.glob(f"{settings}-*.model"):
@@ -49,6 +52,21 @@ def fit_or_load(
     except OSError as error:
         _log.warning("The model is not cached: %s", error)
     return model, False
+
+
+def _fit(model: DescriptorClassifier, source: Path, paths: Sequence[Path], labels: Sequence[str]) -> None:
+    """Fits on the tokens kept from earlier fits, for DINOv2. Dense SIFT is too cheap to be worth the disk."""
+    extractor = model.extractor
+    if isinstance(extractor, Dino):
+        try:
+            model.extractor = cached_extractor(
+                extractor, Store(models_folder(source) / "features", source), paths
+            )
+        except (StoreError, IndexFileError) as error:
+            _log.warning("The examples' features are not cached: %s", error)
+    model.fit(paths, labels, skip_unreadable=True)
+    # The pictures to be labelled are not in the cache, and a saved model names its extractor.
+    model.extractor, model.extractor_ = extractor, extraction.resolve(extractor)
 
 
 def _stamp(path: Path) -> tuple[int, int, int] | None:

@@ -20,10 +20,3 @@ class Prediction(NamedTuple):
 
     def records(self) -> list[dict[str, Any]]:
         return [self._asdict() | {"path": self.path and str(self.path)}]
-
-
-class Predictions(list[Prediction]):
-    """One prediction for each picture, in order."""
-
-    def records(self) -> list[dict[str, Any]]:
-        return [record for prediction in self for record in prediction.records()]

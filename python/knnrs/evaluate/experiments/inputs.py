@@ -9,11 +9,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 import knnrs
-from knnrs.errors import UnreadableImageError
+from knnrs.estimators.nbnn.extraction import extract
 from knnrs.evaluate.datasets import LabelledPictures, picture_paths, read_labelled
 from knnrs.evaluate.label_csv import read_text
 from knnrs.evaluate.vector_files import VECTOR_SUFFIXES, open_npy, read_vectors
-from knnrs.parallel import map_ordered
 from knnrs.retrieval.rankers import ranker_named
 
 _log = logging.getLogger(__name__)
@@ -76,16 +75,10 @@ def shuffled_descriptors(
     folder: Path, sift: "knnrs.Sift", seed: int
 ) -> Generator[tuple[Path, NDArray[np.uint8]], None, None]:
     """Each readable picture that has keypoints, and its descriptors, in a seeded order."""
-
-    def describe(path: Path) -> tuple[Path, NDArray[np.uint8] | None]:
-        try:
-            return path, sift(path).descriptors
-        except UnreadableImageError as error:
-            _log.warning("Skipped %s", error)
-            return path, None
-
     paths = picture_paths(folder)
-    order = np.random.default_rng(seed).permutation(len(paths))
-    for path, descriptors in map_ordered(describe, (paths[number] for number in order)):
-        if descriptors is not None and len(descriptors):
-            yield path, descriptors
+    order = np.random.default_rng(seed).permutation(len(paths)).tolist()
+    for picture in extract(((number, paths[number]) for number in order), sift):
+        if picture.problem is None:
+            yield paths[picture.number], picture.descriptors
+        elif isinstance(picture.problem, OSError):
+            picture.warn_skipped()

@@ -1,4 +1,4 @@
-"""Lee and Yoon's figures 2 to 4."""
+"""NBNN and Local NBNN with spherical hashing: Lee and Yoon's figures 2 to 4."""
 
 import time
 from collections.abc import Callable, Iterator
@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from knnrs.estimators.nbnn.base import DescriptorClassifier
 from knnrs.estimators.nbnn.classifiers import LocalNBNNClassifier, NBNNClassifier
-from knnrs.estimators.nbnn.extraction import describe
+from knnrs.estimators.nbnn.extraction import extract
 from knnrs.evaluate.datasets import read_class_folders, read_labelled
 from knnrs.evaluate.experiments.flann_nbnn import FlannNBNN
 from knnrs.evaluate.metrics import accuracy
@@ -25,6 +25,8 @@ from knnrs.vectors.arguments import Rows, whole_number
 Row = dict[str, object]
 _Labelled = list[tuple[Path, str]]
 _NEIGHBORS = 10
+# For each class, as is usual on Caltech-101.
+_TRAINING_PICTURES = 15
 _PUBLISHED = {"residuals": False, "balanced": False}
 
 
@@ -54,8 +56,8 @@ def run(
     extractor = DenseSift(position=0, color=0) if plain_sift else DenseSift()
     test = test[: whole_number(queries, "queries")]
     task = _Task(
-        *_described(train, extractor),
-        *_described(test, extractor),
+        *_descriptor_sets(train, extractor),
+        *_descriptor_sets(test, extractor),
         whole_number(slow_queries, "slow_queries"),
     )
 
@@ -148,16 +150,16 @@ def _split(data: Path, random: np.random.Generator) -> tuple[_Labelled, _Labelle
             members = [
                 (pictures.paths[at], label) for at in random.permutation(np.flatnonzero(labels == label))
             ]
-            count = min(15, max(len(members) // 2, 1))
+            count = min(_TRAINING_PICTURES, max(len(members) // 2, 1))
             train.extend(members[:count])
             test.extend(members[count:])
     return train, [test[at] for at in random.permutation(len(test))]
 
 
-def _described(pictures: _Labelled, extractor: DenseSift) -> tuple[list[Rows], list[str]]:
+def _descriptor_sets(pictures: _Labelled, extractor: DenseSift) -> tuple[list[Rows], list[str]]:
     sets, labels = [], []
     for picture in track(
-        describe(enumerate(path for path, _ in pictures), extractor), "Describing", len(pictures)
+        extract(enumerate(path for path, _ in pictures), extractor), "Extracting descriptors", len(pictures)
     ):
         if picture.problem is None:
             sets.append(picture.descriptors)
