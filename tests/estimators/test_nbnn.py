@@ -50,13 +50,13 @@ def test_nbnn_is_the_sum_of_distances_to_each_class(seed, squared):
 @given(st.integers(0, 10_000), st.booleans(), st.integers(1, 8))
 def test_local_nbnn_is_mccann_and_lowes(seed, squared, k):
     sets, labels, queries = small_task(seed)
-    owners = np.repeat(labels, [len(rows) for rows in sets])
+    row_labels = np.repeat(labels, [len(rows) for rows in sets])
     gains = np.zeros((3, 3))
     for number, query in enumerate(queries):
         for distances in cdist(query, np.concatenate(sets)) ** (1 + squared):
             *nearest, background = np.argsort(distances)[: k + 1]
-            for label in set(owners[nearest]):
-                gains[number, label] += distances[background] - distances[owners == label].min()
+            for label in set(row_labels[nearest]):
+                gains[number, label] += distances[background] - distances[row_labels == label].min()
     model = LocalNBNNClassifier("precomputed", k, squared=squared, balanced=False).fit(sets, labels)
     assert model.decision_function(queries) == pytest.approx(
         gains / gains.sum(axis=1, keepdims=True), abs=1e-4

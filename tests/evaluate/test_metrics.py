@@ -15,7 +15,7 @@ def ranked_items(draw):
     return [draw(st.permutations(range(len(labels)))) for _ in labels], labels
 
 
-def judged(rankings, labels):
+def relevance(rankings, labels):
     """For each query with something to find, whether each item of its ranking is relevant."""
     hits = [
         [labels[item] == labels[query] for item in row if item != query] for query, row in enumerate(rankings)
@@ -25,13 +25,13 @@ def judged(rankings, labels):
 
 @given(ranked_items())
 def test_mean_average_precision_agrees_with_scikit_learn(case):
-    expected = np.mean([average_precision_score(hits, -np.arange(len(hits))) for hits in judged(*case)])
+    expected = np.mean([average_precision_score(hits, -np.arange(len(hits))) for hits in relevance(*case)])
     assert evaluate.mean_average_precision(*case) == pytest.approx(expected)
 
 
 @given(ranked_items(), st.integers(1, 15))
 def test_precision_at_k_is_the_share_of_hits(case, k):
-    expected = np.mean([sum(hits[:k]) / k for hits in judged(*case)])
+    expected = np.mean([sum(hits[:k]) / k for hits in relevance(*case)])
     assert evaluate.precision_at_k(*case, k) == pytest.approx(expected)
 
 
@@ -44,7 +44,7 @@ def test_precision_recall_takes_the_best_precision_at_each_recall_or_above(case)
     precision, recall = evaluate.precision_recall(*case)
     assert recall == pytest.approx(np.linspace(0, 1, 11))
     assert precision == pytest.approx(
-        np.mean([[best(h, t) for t in range(11)] for h in judged(*case)], axis=0)
+        np.mean([[best(h, t) for t in range(11)] for h in relevance(*case)], axis=0)
     )
 
 

@@ -58,10 +58,10 @@ def test_removed_pictures_leave_at_once_and_free_their_space_later(photos):
 
 
 def test_a_grown_folder_answers_as_one_indexed_in_one_go(photos, tmp_path):
-    cells = len(index_of(photos).codebook.centres)
+    cells = len(index_of(photos).embedding.centres)
     pictures.fill(photos.folders[0], 30, start=24, size=SIZE)
     photos.update()
-    assert len(index_of(photos).codebook.centres) > cells
+    assert len(index_of(photos).embedding.centres) > cells
     query = pictures.view(pictures.scene(30, SIZE), 0)
     assert photos.search(query) == Collection.open(photos.folders, store=tmp_path / "fresh").search(query)
 

@@ -65,7 +65,7 @@ def test_stacked_features_equal_those_of_each_picture(two_folders, name, items, 
     assert np.array_equal(features[5][name], each[5])
 
 
-def test_a_derived_index_is_built_once_and_is_handed_its_predecessor(library):
+def test_a_cached_index_is_built_once_and_is_handed_its_predecessor(library):
     history = []
 
     def build(directory, previous):
@@ -75,7 +75,7 @@ def test_a_derived_index_is_built_once_and_is_handed_its_predecessor(library):
     def load(**options):
         snapshot = library.open(**options).snapshot("toy")
         return snapshot.cached_index(
-            "counter", ["toy"], build, lambda directory: (directory / "count").read_text()
+            "counter-1", ["toy"], build, lambda directory: (directory / "count").read_text()
         )
 
     library.fill(2)

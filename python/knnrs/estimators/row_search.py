@@ -7,6 +7,9 @@ import knnrs
 from knnrs.vectors import ExactIndex, IvfIndex, Neighbors
 
 _MINKOWSKI_POWERS = {"euclidean": 2, "manhattan": 1}
+# A k-d tree prunes well only where the rows far outnumber the 2^width corners of their space.
+_WIDEST_TREE = 8
+_TREE_ROWS_PER_CORNER = 2000
 
 
 class _TreeIndex:
@@ -34,6 +37,6 @@ RowIndex = ExactIndex | IvfIndex | _TreeIndex
 def index_rows(rows: np.ndarray, metric: str, recall: float | None) -> RowIndex:
     """An index that is exact, or else finds the share `recall` of the true neighbours."""
     count, width = rows.shape
-    if metric in _MINKOWSKI_POWERS and width <= 8 and count >= 2000 * 2**width:
+    if metric in _MINKOWSKI_POWERS and width <= _WIDEST_TREE and count >= _TREE_ROWS_PER_CORNER * 2**width:
         return _TreeIndex(rows, metric)
     return ExactIndex(rows, metric=metric) if recall is None else IvfIndex(rows, metric=metric, recall=recall)

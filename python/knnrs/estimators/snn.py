@@ -1,4 +1,4 @@
-"""Shared-nearest-neighbour clustering as a scikit-learn estimator."""
+"""Shared-nearest-neighbour clustering (Ertöz, Steinbach and Kumar) as a scikit-learn estimator."""
 
 from numbers import Integral, Real
 from typing import Any, Self

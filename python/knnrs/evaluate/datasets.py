@@ -81,7 +81,7 @@ def read_ukbench(folder: str | os.PathLike[str]) -> LabelledPictures:
 def read_label_csv(file: str | os.PathLike[str]) -> LabelledPictures:
     """A UTF-8 table with `path` and `label` columns. Relative paths start from the file's folder.
 
-    Commas, semicolons, tabs or bars may part the cells. Other columns, blank rows and a title above the
+    Commas, semicolons, tabs or bars may separate the cells. Other columns, blank rows and a title above the
     header are passed over. A table of just those two columns needs no header.
     """
     labels = labels_by_path(Path(file))

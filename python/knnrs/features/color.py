@@ -1,7 +1,8 @@
 """The colour signature: a few histograms of colour and texture, as one row of bytes.
 
-Each histogram is stored as the square roots of its shares, so the Euclidean distance between two
-signatures is a weighted Hellinger distance, and any index over uint8 rows can search them.
+The histograms are of HSV and Lab colours, of gradients, and of rotation-invariant local binary patterns
+(Ojala, Pietikäinen and Mäenpää). Each is stored as the square roots of its shares, so the Euclidean distance
+between two signatures is a weighted Hellinger distance, and any index over uint8 rows can search them.
 """
 
 from collections.abc import Sequence
@@ -20,8 +21,8 @@ _LAB_AS_BYTES = np.array([[2.55, 0, 0, 0], [0, 1, 0, 128], [0, 0, 1, 128]])
 _A_BINS = np.digitize(np.arange(-128, 128), [-24, -12, -5, -1, 3, 7, 15, 30]).astype(np.uint8)
 _B_BINS = np.digitize(np.arange(-128, 128), [-28, -14, -5, 2, 7, 15, 26, 42]).astype(np.uint8)
 _RING = [(0, 0), (0, 1), (0, 2), (1, 2), (2, 2), (2, 1), (2, 0), (1, 0)]
-_SMALLEST_TURN = [min((bits * 257 >> turn) & 255 for turn in range(8)) for bits in range(256)]
-_RING_CLASSES = np.unique(_SMALLEST_TURN, return_inverse=True)[1].astype(np.uint8)
+_SMALLEST_ROTATION = [min((bits * 257 >> shift) & 255 for shift in range(8)) for bits in range(256)]
+_RING_CLASSES = np.unique(_SMALLEST_ROTATION, return_inverse=True)[1].astype(np.uint8)
 
 # The number of bins and the weight of each histogram, in the order of `color_signature`.
 # Textures differ less from photo to photo than colours do, hence their larger weights.
@@ -45,17 +46,17 @@ def color_signature(image: NDArray[np.uint8]) -> NDArray[np.uint8]:
     coarse_light = cv2.resize(light, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA)
     bins_of_pixels = [
         (hue >> 4) * 16 + (saturation >> 6) * 4 + (value >> 6),
-        (_A_BINS.take(a) * 9 + _B_BINS.take(b)) * 3 + _grade(edge, 24, 96),
-        direction * 5 + _grade(edge, 12, 32, 80, 180),
-        _local_patterns(light, margin=0),
-        _local_patterns(coarse_light, margin=10),
-        *(_grade(_gradient(plane[::2, ::2])[0], 2, 4, 8, 16, 32, 64, 128) for plane in (a, b)),
+        (_A_BINS.take(a) * 9 + _B_BINS.take(b)) * 3 + _quantise(edge, 24, 96),
+        direction * 5 + _quantise(edge, 12, 32, 80, 180),
+        _local_binary_patterns(light, margin=0),
+        _local_binary_patterns(coarse_light, margin=10),
+        *(_quantise(_gradient(plane[::2, ::2])[0], 2, 4, 8, 16, 32, 64, 128) for plane in (a, b)),
     ]
-    parts = [
+    histograms = [
         scale * np.sqrt(np.bincount(bins.ravel(), minlength=int(size)) / bins.size)
         for bins, size, scale in zip(bins_of_pixels, _SIZES, _SCALES, strict=True)
     ]
-    return np.asarray(np.rint(np.concatenate(parts)), np.uint8)
+    return np.asarray(np.rint(np.concatenate(histograms)), np.uint8)
 
 
 def color_similarity(distances: ArrayLike) -> NDArray[np.float32]:
@@ -71,16 +72,16 @@ def _gradient(plane: cv2.typing.MatLike) -> tuple[cv2.typing.MatLike, cv2.typing
     return cv2.cartToPolar(cv2.Sobel(plane, cv2.CV_32F, 1, 0), cv2.Sobel(plane, cv2.CV_32F, 0, 1))
 
 
-def _grade(values: cv2.typing.MatLike, *limits: int) -> NDArray[np.uint8]:
+def _quantise(values: cv2.typing.MatLike, *limits: int) -> NDArray[np.uint8]:
     """How many of the limits each value reaches; several times faster than np.digitize."""
-    grades = np.zeros(values.shape, np.uint8)
+    levels = np.zeros(values.shape, np.uint8)
     for limit in limits:
         # Gradients of whole numbers often equal a limit, where CPUs could round either way.
-        grades += values > limit - 0.001
-    return grades
+        levels += values > limit - 0.001
+    return levels
 
 
-def _local_patterns(plane: cv2.typing.MatLike, *, margin: int) -> NDArray[np.uint8]:
+def _local_binary_patterns(plane: cv2.typing.MatLike, *, margin: int) -> NDArray[np.uint8]:
     """Which of its 8 neighbours outshine each pixel, up to rotation: one of 36 local binary patterns."""
     threshold = plane[1:-1, 1:-1].astype(np.int16) + margin
     height, width = threshold.shape

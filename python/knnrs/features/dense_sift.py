@@ -1,4 +1,4 @@
-"""SIFT descriptors on a grid, at several scales.
+"""Dense SIFT: Lowe's descriptors on a grid, at several scales.
 
 A descriptor is 4 x 4 cells of 8 gradient directions. Neighbouring patches share their cells, so the gradient
 is split into 8 planes, those are smoothed once, and every descriptor is read out of them. All scales lie on

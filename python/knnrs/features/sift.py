@@ -1,4 +1,4 @@
-"""RootSIFT keypoints and descriptors, as bytes."""
+"""SIFT keypoints (Lowe) with RootSIFT descriptors (Arandjelović and Zisserman), as bytes."""
 
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass

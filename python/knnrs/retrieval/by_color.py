@@ -1,4 +1,4 @@
-"""Search by colour: pictures that look alike."""
+"""Search by colour: the nearest colour signatures, re-ranked by layout and by shared nearest neighbours."""
 
 from collections.abc import Iterator, Sequence
 
@@ -22,23 +22,23 @@ _SHARED_NEIGHBOR_GAIN = 0.2
 
 
 def _rank(snapshot: Snapshot, queries: Sequence[Query], k: int) -> Iterator[Ranking]:
-    """The nearest colour signatures, ranked again with their layouts and the neighbours that they share."""
     colors, layouts = (snapshot.features(kind).matrix("signature") for kind in ("color", "quadtree"))
     wanted = np.concatenate([query.features("color")["signature"] for query in queries])
     shortlists = vectors.knn(colors, queries=wanted, k=max(k, _COLOR_SHORTLIST))
-    for query, distances, items in zip(queries, *shortlists, strict=True):
+    for query, color_distances, items in zip(queries, *shortlists, strict=True):
         layout = even_similarities(query.features("quadtree")["signature"], layouts[items], SETTINGS)
-        gaps = (1 - _LAYOUT_SHARE) * (1 - color_similarity(distances)) + _LAYOUT_SHARE * (1 - layout)
+        color = color_similarity(color_distances)
+        distances = (1 - _LAYOUT_SHARE) * (1 - color) + _LAYOUT_SHARE * (1 - layout)
         best = slice(_COLOR_SHORTLIST)
-        gaps[best] *= 1 - _SHARED_NEIGHBOR_GAIN * _shared_neighbors(colors[items[best]], gaps[best])
-        places, scores = best_items(1 - gaps, k)
+        distances[best] *= 1 - _SHARED_NEIGHBOR_GAIN * _shared_neighbors(colors[items[best]], distances[best])
+        places, scores = best_items(1 - distances, k)
         yield items[places], scores
 
 
-def _shared_neighbors(rows: NDArray[np.uint8], gaps: NDArray[np.float32]) -> NDArray[np.float64]:
-    """The share of each row's nearest rows that are also among those with the smallest gaps to the query."""
+def _shared_neighbors(rows: NDArray[np.uint8], distances: NDArray[np.float32]) -> NDArray[np.float64]:
+    """The share of each row's nearest rows that are also among the query's, by its `distances` to them."""
     near_query = np.zeros(len(rows), bool)
-    near_query[np.argsort(gaps, kind="stable")[:_NEIGHBORS]] = True
+    near_query[np.argsort(distances, kind="stable")[:_NEIGHBORS]] = True
     return np.asarray(near_query[vectors.knn(rows, queries=rows, k=_NEIGHBORS).indices].mean(axis=1))
 
 

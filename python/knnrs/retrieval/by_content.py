@@ -1,8 +1,9 @@
 """Ranks pictures by content: the same object or place.
 
-The vote over the inverted file and the colour signature pick a shortlist, which is then matched exactly.
-Their weighted sum is roughly the log of the odds that two pictures are related, whatever the
-size of the collection. The weights are rounded from logistic regressions on INRIA Holidays' even groups.
+A Local NBNN vote over the inverted file and the colour signature pick a shortlist, which is then matched
+exactly. A hubness correction favours pictures whose colours are isolated over those that are near every
+query. The weighted sum is roughly the log odds that two pictures are related, whatever the size of the
+collection. The weights are rounded from logistic regressions on INRIA Holidays' even groups.
 """
 
 from collections.abc import Iterator, Sequence
@@ -34,23 +35,23 @@ _MIRRORED_POINTS = 128
 _SURE_VOTE = 2.0
 
 # The vote counts for much in picking the shortlist, and for little once the exact matches are known.
-_FIRST_VOTE_WEIGHT = 5.0
+_COARSE_VOTE_WEIGHT = 5.0
 _VOTE_WEIGHT = 0.5
 _MATCH_WEIGHT = 0.2
 _AGREEMENT_WEIGHT = 0.2
 _COLOR_WEIGHT = 25.0
-_HUBNESS_WEIGHT = 16.0
-_PRIOR = 1.1
+_ISOLATION_WEIGHT = 16.0
+_PRIOR_LOG_ODDS = 1.1
 SURE_LOG_ODDS = 6.0
 
 # What a typical picture of the shortlist gets is taken off all, or pictures of one style would seem related.
 _USUAL_MATCH_WEIGHT = 0.4
-_USUAL_HUBNESS_WEIGHT = 9.0
+_USUAL_ISOLATION_WEIGHT = 9.0
 _CHANCE_MATCH_RANGE = (5.0, 12.0)
 
-_HUBNESS_SAMPLE = 1024
-_HUBNESS_NEIGHBORS = 10
-_HUBNESS_RANGE = (0.1, 0.3)
+_ISOLATION_SAMPLE = 1024
+_ISOLATION_NEIGHBORS = 10
+_ISOLATION_RANGE = (0.1, 0.3)
 
 
 class ContentSearch:
@@ -70,12 +71,13 @@ class ContentSearch:
         """The best k items for a picture's stored features, and their log odds. `without` are left out."""
         query = unpack_features(sift)
         votes, mirrored = self._votes(query.descriptors)
-        unlike = 1 - color_similarity(pairwise_distances(color["signature"], self._colors)[0])
-        by_color = _PRIOR + _HUBNESS_WEIGHT * self._isolation - _COLOR_WEIGHT * unlike
-        guesses, without = _FIRST_VOTE_WEIGHT * votes + by_color, np.asarray(without, np.int64)
-        guesses[without] = -np.inf
-        items, guessed = best_items(guesses, 2 * max(k, shortlist))
-        items, guessed = (column[: len(guesses) - len(without)] for column in (items, guessed))
+        color_distances = 1 - color_similarity(pairwise_distances(color["signature"], self._colors)[0])
+        by_color = _PRIOR_LOG_ODDS + _ISOLATION_WEIGHT * self._isolation - _COLOR_WEIGHT * color_distances
+        without = np.asarray(without, np.int64)
+        coarse = _COARSE_VOTE_WEIGHT * votes + by_color
+        coarse[without] = -np.inf
+        items, coarse_scores = best_items(coarse, 2 * max(k, shortlist))
+        items, coarse_scores = (column[: len(coarse) - len(without)] for column in (items, coarse_scores))
         log_odds = (_VOTE_WEIGHT * votes[items] + by_color[items]).astype(np.float64)
         for start in range(0, len(items), shortlist):
             end = start + shortlist
@@ -83,7 +85,7 @@ class ContentSearch:
             # A picture with many copies overflows the shortlist: go on until they run out or k are found.
             sure = log_odds[:end] >= SURE_LOG_ODDS
             if not sure[end - shortlist // 2 :].any() or sure.sum() >= k:
-                log_odds[end:] = guessed[end:] - guessed[end : end + 1] + log_odds[:end].min()
+                log_odds[end:] = coarse_scores[end:] - coarse_scores[end : end + 1] + log_odds[:end].min()
                 break
         order = np.argsort(-log_odds, kind="stable")[:k]
         return items[order], log_odds[order]
@@ -108,16 +110,16 @@ class ContentSearch:
             stacked.descriptors[rows], stacked.keypoints[rows] = flipped.descriptors, flipped.keypoints
         matched, agreeing = match_strengths(query, stacked, points)
         usual = _USUAL_MATCH_WEIGHT * float(np.median(matched).clip(*_CHANCE_MATCH_RANGE))
-        usual += _USUAL_HUBNESS_WEIGHT * float(np.median(self._isolation[items]))
+        usual += _USUAL_ISOLATION_WEIGHT * float(np.median(self._isolation[items]))
         return _MATCH_WEIGHT * matched + _AGREEMENT_WEIGHT * agreeing - usual
 
 
 def _save_isolation(snapshot: Snapshot, directory: Path, previous: Path | None) -> None:
     """How far each signature is from its neighbours. This corrects for hubs, which are near every query."""
     colors = snapshot.features("color").matrix("signature")
-    distances = knn(colors[:_HUBNESS_SAMPLE], queries=colors, k=_HUBNESS_NEIGHBORS + 1).distances
-    isolation = 1 - color_similarity(distances[:, -_HUBNESS_NEIGHBORS:].mean(axis=1))
-    save_arrays(directory / "isolation", "isolation", {"isolation": isolation.clip(*_HUBNESS_RANGE)}, {})
+    distances = knn(colors[:_ISOLATION_SAMPLE], queries=colors, k=_ISOLATION_NEIGHBORS + 1).distances
+    isolation = 1 - color_similarity(distances[:, -_ISOLATION_NEIGHBORS:].mean(axis=1))
+    save_arrays(directory / "isolation", "isolation", {"isolation": isolation.clip(*_ISOLATION_RANGE)}, {})
 
 
 def _load_isolation(directory: Path) -> NDArray[np.float32]:

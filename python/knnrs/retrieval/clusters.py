@@ -1,9 +1,9 @@
-"""Groups pictures of one object or place, by the neighbours that they share.
+"""Groups pictures of one object or place: average linkage on a shared-nearest-neighbour similarity.
 
-Every picture is searched for, and lists its matches with the chance that each is related. Two pictures are as
-similar as their lists, each with its owner added. Groups then merge while their mean similarity is high, so
-one chance match does not join two of them. A match that is beyond doubt joins its pictures at once, because
-the short lists within a large group may hardly overlap.
+Every picture is searched for, and lists itself and its matches with the probability that each is related.
+Two pictures' similarity is the cosine between their lists. Groups then merge while their mean similarity is
+high, so one chance match does not join two of them. A match that is beyond doubt joins its pictures at once,
+because the short lists within a large group may hardly overlap.
 """
 
 from collections.abc import Iterable
@@ -104,8 +104,8 @@ def _sure_groups(snapshot: Snapshot, neighbors: Items, log_odds: NDArray[np.floa
 
 
 def _unit_lists(neighbors: Items, log_odds: NDArray[np.float64]) -> csr_array:
-    chances = _graph(neighbors, expit(log_odds), log_odds >= _LEAST_LOG_ODDS)
-    lists = (chances + chances.T) / 2 + eye_array(len(neighbors))
+    probabilities = _graph(neighbors, expit(log_odds), log_odds >= _LEAST_LOG_ODDS)
+    lists = (probabilities + probabilities.T) / 2 + eye_array(len(neighbors))
     return diags_array(1 / norm(lists, axis=1)) @ lists
 
 

@@ -33,7 +33,7 @@ class Ranker:
         kinds: the features that it needs of every picture in the collection.
         rank: `rank(snapshot, queries, k)` gives each query's k best items. The snapshot is never empty.
         query_kinds: the features that it needs of a query, if they are not `kinds`.
-        refresh: builds its derived index, so that `update` pays for it and not the first search.
+        refresh: builds its cached index, so that `update` pays for it and not the first search.
     """
 
     kinds: tuple[str, ...]

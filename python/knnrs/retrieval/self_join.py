@@ -1,4 +1,4 @@
-"""The self-join: pairs of pictures that may be related, from one vote of every picture and its mirror image.
+"""The self-join: pairs that may be related, from a Local NBNN vote of every picture and its mirror image.
 
 Only a picture's most repeatable descriptors vote, but against all descriptors of the others, so a crop finds
 its source. Pictures vote in batches that keep their few best partners and nothing else.
@@ -130,5 +130,5 @@ def _best_of_each(pairs: VotedPairs) -> VotedPairs:
     return pairs.take(np.sort(np.unique(pairs.first << 32 | pairs.second, return_index=True)[1]))
 
 
-def _concatenate(parts: list[VotedPairs]) -> VotedPairs:
-    return VotedPairs(*(np.concatenate(columns) for columns in zip(*parts, strict=True)))
+def _concatenate(batches: list[VotedPairs]) -> VotedPairs:
+    return VotedPairs(*(np.concatenate(columns) for columns in zip(*batches, strict=True)))

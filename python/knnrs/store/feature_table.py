@@ -22,29 +22,29 @@ def find_sorted(digests: NDArray[np.bytes_], wanted: NDArray[np.bytes_]) -> NDAr
 
 
 class FeatureTable:
-    """Item `i` has its features in `segments[homes[i]]`, at `slots[i]`. A home of -1 means nowhere."""
+    """Item `i` has its features in segment `segment_ids[i]`, which is -1 if no segment has them."""
 
     def __init__(self, segments: Sequence[Segment], digests: NDArray[np.bytes_]) -> None:
         self._segments = segments
-        self.homes = np.full(len(digests), -1)
+        self.segment_ids = np.full(len(digests), -1)
         self._slots = np.zeros(len(digests), np.int64)
         for number, segment in enumerate(segments):
             items = find_sorted(digests, segment.digests)
             (slots,) = np.nonzero(items >= 0)
-            self.homes[items[slots]], self._slots[items[slots]] = number, slots
+            self.segment_ids[items[slots]], self._slots[items[slots]] = number, slots
         self._spans: dict[str, tuple[NDArray[np.int64], NDArray[np.int64]]] = {}
         self._matrices: dict[str, NDArray[Any]] = {}
 
     def __len__(self) -> int:
-        return len(self.homes)
+        return len(self.segment_ids)
 
     def __getitem__(self, item: int) -> Arrays:
         """All the arrays of one item: mapped, and read-only."""
-        return self._segments[int(self.homes[item])].arrays(self._slots[item])
+        return self._segments[int(self.segment_ids[item])].arrays(self._slots[item])
 
     def get(self, item: int, name: str) -> NDArray[Any]:
         """One array of one item."""
-        return self._segments[int(self.homes[item])].get(self._slots[item], name)
+        return self._segments[int(self.segment_ids[item])].get(self._slots[item], name)
 
     def counts(self, name: str) -> NDArray[np.int64]:
         """How many rows of this array each item has."""
@@ -62,26 +62,27 @@ class FeatureTable:
             return np.empty((0, 0))
         chosen = slice(None) if items is None else np.asarray(items, np.int64)
         starts, counts = (column[chosen] for column in self._starts_and_counts(name))
-        homes = self.homes[chosen]
+        segment_ids = self.segment_ids[chosen]
         if limit is not None:
             counts = np.minimum(counts, limit)
         no_rows = self._segments[0].rows(name, 0, 0)
         if counts.sum() >= _SHORT_RUN * len(counts) or len(counts) < len(self) / _SHORT_RUN:
-            runs = zip(homes.tolist(), starts.tolist(), (starts + counts).tolist(), strict=True)
-            return np.concatenate([no_rows, *(self._segments[home].rows(name, *run) for home, *run in runs)])
+            runs = zip(segment_ids.tolist(), starts.tolist(), (starts + counts).tolist(), strict=True)
+            pieces = (self._segments[number].rows(name, start, stop) for number, start, stop in runs)
+            return np.concatenate([no_rows, *pieces])
         sources = np.arange(counts.sum()) + np.repeat(starts - (np.cumsum(counts) - counts), counts)
-        homes = np.repeat(homes, counts)
+        segment_ids = np.repeat(segment_ids, counts)
         result = np.empty((len(sources), *no_rows.shape[1:]), no_rows.dtype)
-        for home in np.flatnonzero(np.bincount(homes)).tolist():
-            (targets,) = np.nonzero(homes == home)
+        for number in np.flatnonzero(np.bincount(segment_ids)).tolist():
+            (targets,) = np.nonzero(segment_ids == number)
             rows = sources[targets]
-            result[targets] = self._segments[home].rows(name, 0, int(rows.max()) + 1)[rows]
+            result[targets] = self._segments[number].rows(name, 0, int(rows.max()) + 1)[rows]
         return result
 
     def _starts_and_counts(self, name: str) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
         if name not in self._spans:
             each = [np.zeros(0, np.int64), *(segment.offsets[name] for segment in self._segments)]
-            places = np.cumsum([len(offsets) for offsets in each])[self.homes] + self._slots
+            places = np.cumsum([len(offsets) for offsets in each])[self.segment_ids] + self._slots
             offsets = np.concatenate(each)
             self._spans[name] = offsets[places], offsets[places + 1] - offsets[places]
         return self._spans[name]

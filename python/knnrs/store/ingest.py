@@ -78,8 +78,8 @@ class Ingest:
     ) -> Iterator[dict[str, Entry]]:
         """Reads the file that each group is listed under, and yields what is left of unsettled groups."""
         work = partial(extract_files, [kind.key for kind in kinds], reads_heif())
-        batch = max([1 if self._executor is None else _EXECUTOR_BATCH, *(kind.batch_size for kind in kinds)])
-        for first, reading in self._read("Reading pictures", work, sorted(groups), batch):
+        size = max([1 if self._executor is None else _EXECUTOR_BATCH, *(kind.batch_size for kind in kinds)])
+        for first, reading in self._read("Reading pictures", work, sorted(groups), size):
             group = groups[first]
             if reading.digest is not None:
                 self._writer.put_features(reading.digest, reading.features)
@@ -95,16 +95,16 @@ class Ingest:
         self._writer.put_entry(name, Entry(entry.stamp, entry.inode, digest, reading.problem, reading.retry))
 
     def _read(
-        self, title: str, work: Callable[[list[str]], list[Reading]], names: list[str], batch: int
+        self, title: str, work: Callable[[list[str]], list[Reading]], names: list[str], batch_size: int
     ) -> Iterator[tuple[str, Reading]]:
         root = self._writer.store.root
-        batches = [names[start : start + batch] for start in range(0, len(names), batch)]
-        paths = ([str(root / name) for name in part] for part in batches)
+        batches = [names[start : start + batch_size] for start in range(0, len(names), batch_size)]
+        paths = ([str(root / name) for name in batch] for batch in batches)
         with (
             stage(title, len(names)) as advance,
             closing(map_ordered(work, paths, self._executor)) as results,
         ):
-            for part, readings in zip(batches, results, strict=True):
-                yield from zip(part, readings, strict=True)
-                advance(len(part))
+            for batch, readings in zip(batches, results, strict=True):
+                yield from zip(batch, readings, strict=True)
+                advance(len(batch))
                 self._writer.commit_if_due()

@@ -73,9 +73,9 @@ def write_segment(directory: Path, key: str, features: Mapping[bytes, Arrays]) -
     names = list(features[digests[0]])
     arrays: Arrays = {"digests": digest_array(digests).view(np.uint8).reshape(-1, 32)}
     for name in names:
-        parts = [features[digest][name] for digest in digests]
-        arrays[f"offsets/{name}"] = np.cumsum([0, *map(len, parts)], dtype=np.int64)
-        arrays[f"rows/{name}"] = np.concatenate(parts)
+        pieces = [features[digest][name] for digest in digests]
+        arrays[f"offsets/{name}"] = np.cumsum([0, *map(len, pieces)], dtype=np.int64)
+        arrays[f"rows/{name}"] = np.concatenate(pieces)
     file_name = f"{key}.{os.urandom(8).hex()}{SEGMENT_SUFFIX}"
     save_arrays(directory / file_name, _FILE_KIND, arrays, {"key": key, "arrays": names})
     return file_name

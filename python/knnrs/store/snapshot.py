@@ -164,7 +164,7 @@ class Snapshot:
 
     def incomplete(self) -> list[StoredFolder]:
         """The folders with pictures that lack features. Only a snapshot with none is fit for use."""
-        lacking = self._digests[np.any([table.homes < 0 for table in self._tables.values()], axis=0)]
+        lacking = self._digests[np.any([table.segment_ids < 0 for table in self._tables.values()], axis=0)]
         return [state.folder for state in self._states if (find_sorted(state.digests, lacking) >= 0).any()]
 
     def cached_index(

@@ -1,4 +1,4 @@
-"""Scores a picture by its embedding: the cosine to each class's mean, after whitening."""
+"""Nearest class mean on embeddings: the cosine to each class's mean, after within-class whitening."""
 
 import numpy as np
 from numpy.typing import NDArray

@@ -1,4 +1,7 @@
-"""Naive Bayes nearest neighbour (Boiman et al.), Local NBNN (McCann and Lowe), and Lee and Yoon's hashing."""
+"""Naive Bayes nearest neighbour (NBNN; Boiman et al.) and Local NBNN (McCann and Lowe).
+
+With `bits`, either searches spherical-hash codes in k-means cells, as Lee and Yoon do.
+"""
 
 import numpy as np
 

@@ -1,8 +1,9 @@
 """Turns descriptors into what an NBNN classifier stores and searches: a cell, and a row for that cell.
 
 Within a k-means cell all descriptors resemble the centre, so classes differ in how they depart from it.
-By default a row is the direction of that departure, partly whitened. Rows near the centre are then no longer
-everyone's neighbours, and a hash spends all its bits on what the cell does not already say.
+By default a row is the direction of that residual, partly whitened. Rows near the centre are then no longer
+everyone's neighbours, and spherical hashing (Heo et al.) spends all its bits on what the cell does not
+already say.
 """
 
 import math
@@ -20,6 +21,10 @@ from knnrs.vectors.array_file import ArrayFile
 _RESIDUAL_WIDTH = 64
 _TRAINING_ROWS = 20_000
 _TRAINING_ROWS_PER_CELL = 64
+# All pairs of so many rows give the mean distance between unrelated ones.
+_UNRELATED_ROWS = 256
+# Variances count as at least the largest divided by this, or whitening would magnify noise.
+_VARIANCE_RANGE = 1000
 # Signed values are held in bytes around this, so that the byte kernel serves them.
 _ZERO = 128
 
@@ -57,7 +62,7 @@ class Codebook:
                 else _orthogonal_spheres(rows, bits, random)
             )
             codebook = replace(codebook, hasher=hasher)
-        rows = codebook.encode(sample[:256])[1]
+        rows = codebook.encode(sample[:_UNRELATED_ROWS])[1]
         return replace(
             codebook, unrelated=float(pairwise_distances(rows, metric=codebook.metric).mean()) or 1.0
         )
@@ -106,7 +111,7 @@ class Codebook:
 def _whitening_axes(residuals: NDArray[np.float64]) -> NDArray[np.uint8]:
     """The main axes, each divided by the root of its deviation; then a row of zeros, for `_project`."""
     variances, axes = np.linalg.eigh(residuals.T @ residuals)
-    variances = np.maximum(variances, variances[-1] / 1000 or 1)
+    variances = np.maximum(variances, variances[-1] / _VARIANCE_RANGE or 1)
     weighted = (axes * variances**-0.25).T[-_RESIDUAL_WIDTH:]
     steps = np.rint(weighted * ((_ZERO - 1) / np.abs(weighted).max()))
     return (np.vstack([steps, np.zeros(len(axes))]) + _ZERO).astype(np.uint8)

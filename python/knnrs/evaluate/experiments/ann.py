@@ -103,14 +103,14 @@ def _are_bytes(rows: np.ndarray) -> bool:
 
 
 def _descriptors(folder: Path, most: int, seed: int) -> np.ndarray:
-    parts, count = [np.empty((0, 128), np.uint8)], 0
+    pieces, count = [np.empty((0, 128), np.uint8)], 0
     with stage("Extracting descriptors") as advance:
         for _, descriptors in shuffled_descriptors(folder, knnrs.Sift(), seed):
-            parts.append(descriptors)
+            pieces.append(descriptors)
             advance(1)
             if (count := count + len(descriptors)) >= most:
                 break
-    return np.concatenate(parts)[:most]
+    return np.concatenate(pieces)[:most]
 
 
 def _measure(index: Any, queries: np.ndarray, truth: np.ndarray, **options: int) -> dict[str, float]:

@@ -1,4 +1,7 @@
-"""What the quadtree is compared with. Both take 128 x 128 thumbnails, and a higher score is closer."""
+"""The quadtree's baselines: Haar wavelet signatures (Jacobs, Finkelstein and Salesin), and HSV histograms.
+
+Both take 128 x 128 thumbnails, and a higher score is closer.
+"""
 
 from collections.abc import Sequence
 

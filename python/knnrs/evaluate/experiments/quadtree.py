@@ -1,4 +1,4 @@
-"""The experiments of Kurita, Kanai, Kishinami and Shibukawa."""
+"""The adaptive quadtree similarity: the experiments of Kurita, Kanai, Kishinami and Shibukawa."""
 
 import logging
 from collections.abc import Callable, Mapping, Sequence

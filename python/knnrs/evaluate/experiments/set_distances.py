@@ -1,4 +1,4 @@
-"""The three tables of Fukata, Houle and Washio."""
+"""Distances between descriptor sets, with and without SASH: the three tables of Fukata, Houle and Washio."""
 
 from functools import partial
 from itertools import islice
