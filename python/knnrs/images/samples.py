@@ -14,7 +14,7 @@ from knnrs.images.depth import UnsupportedSamplesError, depth_of, read_deep_samp
 from knnrs.images.formats import HEADER_BYTES, check_header, load_whole, open_image
 from knnrs.images.srgb import to_plain_mode
 
-__all__ = ["UnsupportedSamplesError", "read_samples", "sample_depth"]
+__all__ = ["UnsupportedSamplesError", "as_stored", "read_samples", "sample_depth"]
 
 _SIGNED = 2
 # For each EXIF orientation: whether rows and columns change places, and then the steps along both.
@@ -48,6 +48,13 @@ def read_samples(source: Path | bytes | Picture) -> NDArray[Any]:
         samples = _samples(image, file)
         swap, down, across = _UPRIGHT.get(orientation_of(image), (False, 1, 1))
     return np.ascontiguousarray((samples.swapaxes(0, 1) if swap else samples)[::down, ::across])
+
+
+def as_stored(upright: NDArray[Any], orientation: int) -> NDArray[Any]:
+    """Upright samples as a file with this EXIF orientation holds them."""
+    swap, down, across = _UPRIGHT.get(orientation, (False, 1, 1))
+    samples = upright[::down, ::across]
+    return np.ascontiguousarray(samples.swapaxes(0, 1) if swap else samples)
 
 
 def sample_depth(file: Path | bytes | IO[bytes]) -> int:
