@@ -7,6 +7,7 @@ from knnrs.images.metadata import words
 from knnrs.images.metadata.color import profile_tags
 from knnrs.images.metadata.common import METRE, density_tags
 from knnrs.images.metadata.extents import Extents
+from knnrs.images.metadata.rewritten import is_padding
 from knnrs.images.metadata.tags import Tag, tag
 
 _FILE_HEADER = 14
@@ -36,6 +37,11 @@ def bmp_tags(data: bytes) -> Iterator[Tag]:
     if compression in (_UNCOMPRESSED, _BIT_FIELDS):
         length = (width * bits + 31) // 32 * 4 * abs(height)
     extents.claim(start, length)
+    # Programs store alpha in a plain file's fourth bytes, which decoding leaves out.
+    if (bits, compression) == (32, _UNCOMPRESSED) and not is_padding(
+        fourth := data[start + 3 : start + length : 4]
+    ):
+        yield tag(words.CHANNELS, "bmp fourth bytes", fourth)
     if size >= _V4:
         yield from _color_tags(header, extents)
     yield from extents.unclaimed_tags()

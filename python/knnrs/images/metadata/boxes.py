@@ -19,7 +19,7 @@ _UUIDS = {
     bytes.fromhex("be7acfcb97a942e89c71999491e3afac"): xmp_tags,
     bytes.fromhex("33c7a4d2b81d4723a0baf1a3e097ad38"): iptc_tags,
 }
-_BOX_WORDS = {b"mpvd": words.VIDEO, b"sefd": "a Samsung trailer"}
+_BOX_WORDS = {b"mpvd": words.VIDEO, b"sefd": words.SAMSUNG}
 
 
 class Box(NamedTuple):

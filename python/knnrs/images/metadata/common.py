@@ -49,7 +49,7 @@ def _trailer_words(trailer: bytes) -> str:
     if b"ftyp" in trailer and b"mdat" in trailer:
         return words.VIDEO
     if trailer.endswith(b"SEFT"):
-        return "a Samsung trailer"
+        return words.SAMSUNG
     return words.EMBEDDED_IMAGE if trailer.startswith(b"\xff\xd8\xff") else "data after the picture"
 
 

@@ -1,5 +1,7 @@
 """The tags of an EXIF block and of a TIFF file, which is the same structure with pixels in it."""
 
+import math
+import re
 from collections.abc import Iterator
 
 from PIL import ExifTags
@@ -8,12 +10,15 @@ from PIL.ExifTags import Base
 from knnrs.images.metadata import rewritten, words
 from knnrs.images.metadata.color import chromaticity_tags, profile_tags
 from knnrs.images.metadata.common import RESOLUTION_UNITS, density_tags
-from knnrs.images.metadata.ifd import ASCII, Directories, Entry
+from knnrs.images.metadata.ifd import ASCII, RATIONALS, Directories, Entry
 from knnrs.images.metadata.iptc import iptc_tags, photoshop_tags
+from knnrs.images.metadata.maker_note import maker_note_tag
 from knnrs.images.metadata.tags import Tag, digest, frames_tag, or_opaque, tag
 from knnrs.images.metadata.xmp import xmp_tags
 
 EXIF_PREFIX = b"Exif\0\0"
+# Other containers may keep JPEG's prefix, and some phones even its marker and length.
+_PREFIX = re.compile(rb"\A(\xff\xe1..)?Exif\0\0", re.DOTALL)
 _NAMES = {
     "image": ExifTags.TAGS | {0xEA1C: "Padding", 0xEA1D: "OffsetSchema"},
     "gps": ExifTags.GPSTAGS,
@@ -41,12 +46,26 @@ _DENSITY = ("XResolution", "YResolution", "ResolutionUnit")
 _CHROMATICITIES = {"WhitePoint": 0, "PrimaryChromaticities": 2}
 _CAMERA_NUMBERS = range(Base.ExposureTime, 0xA500)
 _EMPTY_USER_COMMENTS = ("", "ASCII", "UNICODE")  # Only the name of a character set.
+_IMAGE_DEPTH = 32997  # The number of slices in a volume.
 _ALPHA = ((), (1,), (2,))  # The values of ExtraSamples that the decoder sees all of.
 
 
 def exif_tags(block: bytes) -> Iterator[Tag]:
-    block = block.removeprefix(EXIF_PREFIX)
+    block = _PREFIX.sub(b"", block)
     return or_opaque(_exif_tags(block), block, "EXIF")
+
+
+def all_entries(block: bytes) -> Iterator[Entry]:
+    """The entries of all of a block's directories. Raises where it is malformed."""
+    directories = Directories(_PREFIX.sub(b"", block))
+    pending = [directories.first]
+    while pending:
+        offset = pending.pop()
+        entries, following = directories.read(offset)
+        yield from entries
+        if following and offset == directories.first:
+            pending.append(following)
+        pending += (entry.integers()[0] for entry in entries if entry.number in _POINTERS)
 
 
 def _exif_tags(block: bytes) -> Iterator[Tag]:
@@ -68,8 +87,8 @@ def tiff_tags(data: bytes) -> Iterator[Tag]:
     directories = Directories(data)
     first, following = directories.read(directories.first)
     yield from _directory_tags(directories, first, "image")
-    if any(entry.number == Base.ExtraSamples and entry.numbers() not in _ALPHA for entry in first):
-        yield tag("extra channels", "channels", _pixels_digest(directories, first))
+    if any(map(_adds_channels, first)):
+        yield tag(words.CHANNELS, "channels", _pixels_digest(directories, first))
     else:
         for start, length in _pixel_extents(first):
             directories.extents.claim(start, length)
@@ -82,6 +101,13 @@ def tiff_tags(data: bytes) -> Iterator[Tag]:
         yield frames_tag(1 + len(pages), pages, "page")
     directories.check()
     yield from directories.extents.unclaimed_tags()
+
+
+def _adds_channels(entry: Entry) -> bool:
+    """Whether the first page has samples that decoding leaves out."""
+    return entry.number == _IMAGE_DEPTH or (
+        entry.number == Base.ExtraSamples and entry.numbers() not in _ALPHA
+    )
 
 
 def _pixel_extents(entries: list[Entry]) -> Iterator[tuple[int, int]]:
@@ -110,7 +136,8 @@ def _directory_tags(directories: Directories, entries: list[Entry], group: str) 
             for offset in filter(None, entry.integers()):
                 yield from _directory_tags(directories, directories.read(offset)[0], _POINTERS[entry.number])
         elif name in _DENSITY and name not in density:
-            (density[name],) = entry.numbers()
+            (value,) = entry.numbers()
+            density[name] = 0 if math.isnan(value) else value
         elif name not in rewritten.FIELDS:
             yield from _entry_tags(entry, name, group)
     if density and group != "thumbnail":
@@ -125,10 +152,12 @@ def _entry_tags(entry: Entry, name: str, group: str) -> Iterator[Tag]:
     elif name in _CHROMATICITIES:
         yield from chromaticity_tags(entry.numbers(), _CHROMATICITIES[name])
     elif name == "MakerNote":
-        yield tag(words.MAKER_NOTE, "maker note", entry.data)
+        yield maker_note_tag(entry.data)
     elif not _says_nothing(entry, name, value := entry.text()):
         otherwise = words.CAMERA if name and entry.number in _CAMERA_NUMBERS else "EXIF tags"
         said = words.GPS if group == "gps" else words.field_words(name, value, otherwise)
+        if name in rewritten.ROUNDED and entry.type in RATIONALS:
+            value = " ".join(map(rewritten.ROUNDED[name], entry.numbers()))
         yield tag(said, "exif", group, entry.number, value)
 
 

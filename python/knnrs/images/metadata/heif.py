@@ -35,13 +35,13 @@ _LARGEST_BLOCK = 64
 def heif_tags(data: bytes) -> Iterator[Tag]:
     boxes, trailer = split_boxes(data)
     file = Extents(data)
-    metas, position = [], 0
+    meta, position = None, 0
     for box in boxes:
         # What an `mdat` holds is claimed by the items.
         file.claim(position, box.start - position + (0 if box.name == b"mdat" else len(box.payload)))
         position = box.start + len(box.payload)
-        if box.name == b"meta" and not metas:
-            metas.append(box.payload)
+        if box.name == b"meta" and meta is None:
+            meta = box.payload
         elif box.name not in (b"mdat", b"moov") and box is not boxes[0]:
             yield from box_tags(box)
     file.claim(position, len(trailer))
@@ -49,7 +49,7 @@ def heif_tags(data: bytes) -> Iterator[Tag]:
     if movies := [box.payload for box in boxes if box.name == b"moov"]:
         media = [box.payload for box in boxes if box.name == b"mdat"]
         yield frames_tag(_sample_count(movies[0]), [*movies, *media])
-    for meta in metas:
+    if meta is not None:
         yield from _ItemReader(ItemTable(meta, file)).tags()
     if not movies:
         yield from file.unclaimed_tags()
@@ -100,7 +100,7 @@ class _ItemReader:
         yield from self._table.idat.unclaimed_tags()
 
     def _picture_items(self) -> set[int]:
-        parts = defaultdict(list)
+        parts: defaultdict[int, list[int]] = defaultdict(list)
         for number, item in self._items.items():
             if item.type == b"grid":
                 parts[number] += item.targets(b"dimg")

@@ -9,7 +9,7 @@ from knnrs.images.metadata.extents import Extents
 _ORDERS = {b"II": "<", b"MM": ">"}
 _BIG_TIFF = 43
 BYTE, ASCII, UNDEFINED = 1, 2, 7
-_RATIONALS = (5, 10)
+RATIONALS = (5, 10)
 # For each field type, the `struct` code of its numbers and the size of one value.
 _TYPES = {
     **{BYTE: ("B", 1), ASCII: ("B", 1), 3: ("H", 2), 4: ("I", 4), 5: ("I", 8), 6: ("b", 1)},
@@ -18,19 +18,25 @@ _TYPES = {
 }
 
 
+def value_bytes(type: int, count: int) -> int:
+    return count * _TYPES[type][1]
+
+
 class Entry(NamedTuple):
     number: int
     type: int
     data: bytes
     order: str
 
+    def stored_numbers(self) -> tuple[Any, ...]:
+        """The values, with two numbers for each fraction."""
+        code = _TYPES[self.type][0]
+        return struct.unpack(f"{self.order}{len(self.data) // struct.calcsize('<' + code)}{code}", self.data)
+
     def numbers(self) -> tuple[Any, ...]:
         """The values, whatever their type and byte order. A fraction keeps 53 bits."""
-        code = _TYPES[self.type][0]
-        values = struct.unpack(
-            f"{self.order}{len(self.data) // struct.calcsize('<' + code)}{code}", self.data
-        )
-        if self.type not in _RATIONALS:
+        values = self.stored_numbers()
+        if self.type not in RATIONALS:
             return values
         return tuple(a / b if b else math.nan for a, b in zip(values[::2], values[1::2], strict=True))
 
@@ -69,7 +75,7 @@ class Directories:
         entries = []
         for number, type, length, field in self._entry.iter_unpack(table[: -self._offset.size]):
             try:
-                size = length * _TYPES[type][1]
+                size = value_bytes(type, length)
                 inline = size <= len(field)
                 data = field[:size] if inline else self.extents.read(self._offset.unpack(field)[0], size)
                 entries.append(Entry(number, type, data, self.order))

@@ -14,11 +14,11 @@ from knnrs.images.metadata.exif import EXIF_PREFIX, exif_tags
 from knnrs.images.metadata.extents import Extents, cut
 from knnrs.images.metadata.ifd import Directories
 from knnrs.images.metadata.iptc import PHOTOSHOP_PREFIX, photoshop_tags
-from knnrs.images.metadata.rewritten import is_padding
+from knnrs.images.metadata.rewritten import JPEG_SEGMENTS, is_padding
 from knnrs.images.metadata.tags import Tag, or_opaque, tag
 from knnrs.images.metadata.xmp import XMP_PREFIX, xmp_tags
 
-_APP0, _APP1, _APP2, _APP13, _APP14, _APP15 = 0xE0, 0xE1, 0xE2, 0xED, 0xEE, 0xEF
+_APP0, _APP1, _APP2, _APP13, _APP15 = 0xE0, 0xE1, 0xE2, 0xED, 0xEF
 _RST0, _RST7, _EOI, _SOS, _COM = 0xD0, 0xD7, 0xD9, 0xDA, 0xFE
 # Frame headers, tables, scan headers, the number of lines and the restart interval.
 _CODING = {*range(0xC0, 0xD0), *range(_SOS, 0xDE)} - {0xC8}
@@ -28,7 +28,7 @@ _FIRST_WINDOW, _LARGEST_WINDOW = 1 << 14, 1 << 18
 
 _ICC_PREFIX, _MPF_PREFIX = b"ICC_PROFILE\0", b"MPF\0"
 _EXTENDED_XMP_PREFIX = b"http://ns.adobe.com/xmp/extension/\0"
-_GUID_BYTES, _JFIF_BYTES, _ADOBE_BYTES = 32, 14, 12
+_GUID_BYTES, _JFIF_BYTES = 32, 14
 # Blocks that may be spread over several segments.
 _SPREAD = ((_APP2, _ICC_PREFIX), (_APP13, PHOTOSHOP_PREFIX), (_APP1, _EXTENDED_XMP_PREFIX))
 _SEGMENT_WORDS = {
@@ -98,7 +98,7 @@ def _segment_tags(marker: int, payload: bytes) -> Iterator[Tag]:
     elif marker == _APP0 and _is_jfif(payload):
         unit, x, y = struct.unpack_from(">BHH", payload, 7)
         yield from density_tags(x, y, RESOLUTION_UNITS.get(unit + 1))
-    elif not (marker == _APP14 and payload.startswith(b"Adobe") and len(payload) == _ADOBE_BYTES):
+    elif not (marker in JPEG_SEGMENTS and JPEG_SEGMENTS[marker].fullmatch(payload)):
         name = f"APP{marker - _APP0}" if _APP0 <= marker <= _APP15 else f"FF{marker:02X}"
         known = (said for prefix, said in _SEGMENT_WORDS.items() if payload.startswith(prefix))
         yield tag(next(known, f"an unknown {name} segment"), "segment", marker, payload)

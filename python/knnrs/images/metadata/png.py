@@ -2,13 +2,15 @@
 
 import struct
 import zlib
-from collections.abc import Iterator
+from collections import defaultdict
+from collections.abc import Callable, Iterator
 
 from knnrs.images.metadata import rewritten, words
 from knnrs.images.metadata.color import chromaticity_tags, code_point_tags, gamma_tags, profile_tags
 from knnrs.images.metadata.common import METRE, as_utf8, comment_tags, density_tags, trailer_tags, unknown_tag
 from knnrs.images.metadata.exif import exif_tags
 from knnrs.images.metadata.extents import cut
+from knnrs.images.metadata.imagemagick import RAW_PROFILE, Repeats, raw_profile
 from knnrs.images.metadata.iptc import iptc_tags, photoshop_tags
 from knnrs.images.metadata.tags import Tag, digest, frames_tag, or_opaque, tag
 from knnrs.images.metadata.xmp import XMP_PREFIX, xmp_tags
@@ -20,9 +22,8 @@ _ANIMATION = (b"acTL", b"fcTL", b"fdAT")
 _TEXTS = (b"tEXt", b"zTXt", b"iTXt")
 # All of a file's text and profiles may inflate to this. What lies beyond is compared as it is stored.
 _INFLATED_BYTES, _INFLATED_PER_BYTE = 1 << 21, 4
-# ImageMagick's way to store blocks: in hexadecimal, as a text.
-_RAW_PROFILE = b"raw profile type "
-_RAW_PROFILES = {
+_Reader = Callable[[bytes], Iterator[Tag]]
+_RAW_PROFILES: dict[bytes, _Reader] = {
     **{b"exif": exif_tags, b"app1": exif_tags, b"xmp": xmp_tags, b"iptc": iptc_tags},
     **{b"8bim": photoshop_tags, b"icc": profile_tags, b"icm": profile_tags},
 }
@@ -42,6 +43,7 @@ def png_tags(data: bytes) -> Iterator[Tag]:
             chunk = data[start - 4 : start + length + 4]
             yield from or_opaque(reader.tags(chunk), chunk, f"{words.printable(name)} chunk")
         previous = name
+    yield from reader.text_tags()
     if any(name in reader.layout for name in _ANIMATION):
         # The first frame counts too, because later ones are drawn over it.
         names = [name for name, _, _ in chunks if name in (b"IDAT", b"fcTL")]
@@ -52,7 +54,8 @@ def png_tags(data: bytes) -> Iterator[Tag]:
 
 def _chunks(data: bytes) -> tuple[list[tuple[bytes, int, int]], int]:
     """The name, start and length of each chunk before the last, and where the last one ends."""
-    chunks, position = [], _SIGNATURE_BYTES
+    chunks: list[tuple[bytes, int, int]] = []
+    position = _SIGNATURE_BYTES
     while True:
         length, name = struct.unpack_from(">I4s", data, position)
         if name == b"IEND" and not length:
@@ -64,6 +67,8 @@ def _chunks(data: bytes) -> tuple[list[tuple[bytes, int, int]], int]:
 class _ChunkReader:
     def __init__(self, file_bytes: int) -> None:
         self.layout: dict[bytes, bytes] = {}
+        self._texts: list[tuple[bytes, bytes, bytes]] = []
+        self._blocks: defaultdict[_Reader, list[bytes]] = defaultdict(list)
         self._allowance = _INFLATED_BYTES + _INFLATED_PER_BYTE * file_bytes
 
     def is_pixels(self, name: bytes, previous: bytes) -> bool:
@@ -79,9 +84,9 @@ class _ChunkReader:
         if zlib.crc32(chunk[:-4]) != int.from_bytes(chunk[-4:]):
             raise ValueError("wrong checksum")
         if name in _TEXTS:
-            yield from self._text_tags(name, payload)
+            yield from self._read_text(name, payload)
         elif name == b"eXIf":
-            yield from exif_tags(payload)
+            yield from self._block_tags(exif_tags, payload)
         elif name == b"iCCP":
             yield from profile_tags(self._inflate(payload.partition(b"\0")[2][1:]))
         elif name == b"cICP":
@@ -97,6 +102,17 @@ class _ChunkReader:
             yield from self._background_tags(payload)
         elif len(payload) not in rewritten.PNG_CHUNKS.get(name, ()):
             yield unknown_tag(name, "chunk", payload)
+
+    def text_tags(self) -> Iterator[Tag]:
+        """Left until all chunks are read, because a text may only repeat a later one."""
+        if not self._texts:
+            return
+        repeats = Repeats(self._blocks[exif_tags], self._blocks[xmp_tags])
+        for keyword, language, text in self._texts:
+            name = keyword.decode("latin-1")
+            if not rewritten.is_software(name, text) and not repeats.include(keyword, text):
+                said = words.FIELD_WORDS.get(name, f'the text "{words.printable(keyword)}"')
+                yield tag(said, "text", keyword, language, as_utf8(text))
 
     def _is_indexed(self) -> bool:
         return self.layout[b"IHDR"][9] == _INDEXED
@@ -121,7 +137,12 @@ class _ChunkReader:
         self._allowance = allowance - len(data)
         return data
 
-    def _text_tags(self, name: bytes, payload: bytes) -> Iterator[Tag]:
+    def _block_tags(self, reader: _Reader, block: bytes) -> Iterator[Tag]:
+        self._blocks[reader].append(block)
+        return reader(block)
+
+    def _read_text(self, name: bytes, payload: bytes) -> Iterator[Tag]:
+        """Gives the tags of a block or a comment, and keeps any other text for `text_tags`."""
         keyword, text = payload.split(b"\0", 1)
         language = translation = b""
         if name == b"zTXt":
@@ -130,15 +151,13 @@ class _ChunkReader:
             is_compressed = text[0]
             language, translation, text = text[2:].split(b"\0", 2)
             text = self._inflate(text) if is_compressed else text
-        kind = keyword.lower()
+        kind, language = keyword.lower(), (language + b"\0" + translation).rstrip(b"\0")
         if keyword == b"XML:com.adobe.xmp":
-            yield from xmp_tags(text)
-        elif kind.startswith(_RAW_PROFILE) and (reader := _RAW_PROFILES.get(kind[len(_RAW_PROFILE) :])):
-            _, _, _, digits = text.split(b"\n", 3)
-            block = bytes.fromhex(digits.decode())
-            yield from xmp_tags(block) if block.startswith(XMP_PREFIX) else reader(block)
-        elif kind == b"comment" and not language and not translation:
+            yield from self._block_tags(xmp_tags, text)
+        elif kind.startswith(RAW_PROFILE) and (reader := _RAW_PROFILES.get(kind.removeprefix(RAW_PROFILE))):
+            block = raw_profile(text)
+            yield from self._block_tags(xmp_tags if block.startswith(XMP_PREFIX) else reader, block)
+        elif kind == b"comment" and not language:
             yield from comment_tags(text)
         elif not rewritten.PNG_KEYWORDS.fullmatch(keyword):
-            said = words.FIELD_WORDS.get(keyword.decode("latin-1"), f'the text "{words.printable(keyword)}"')
-            yield tag(said, "text", keyword, language, translation, as_utf8(text))
+            self._texts.append((keyword, language, text))

@@ -34,9 +34,8 @@ def pnm_tags(data: bytes) -> Iterator[Tag]:
             length = (width + 7) // 8 * height
         else:
             length = samples * (1 if int(header[2][0]) < 256 else 2)
-        rest = (
-            data[end + 1 + length :] if end + length < len(data) and data[end : end + 1].isspace() else None
-        )
+        is_whole = data[end : end + 1].isspace() and end + length < len(data)
+        rest = data[end + 1 + length :] if is_whole else None
     if rest is None:
         raise ValueError("the samples are not where the header says")
     for comment in comments:

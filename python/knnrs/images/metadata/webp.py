@@ -10,7 +10,8 @@ from knnrs.images.metadata.extents import cut
 from knnrs.images.metadata.tags import Tag, frames_tag
 from knnrs.images.metadata.xmp import xmp_tags
 
-_BLOCKS = {b"EXIF": exif_tags, b"XMP ": xmp_tags, b"ICCP": profile_tags}
+# ImageMagick 6 misspells the name of the XMP chunk.
+_BLOCKS = {b"EXIF": exif_tags, b"XMP ": xmp_tags, b"XMP\0": xmp_tags, b"ICCP": profile_tags}
 _BITSTREAMS = (b"VP8 ", b"VP8L")
 _CANVAS = slice(4, 10)
 

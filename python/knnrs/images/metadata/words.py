@@ -7,6 +7,9 @@ GAIN_MAP = "a gain map"
 DEPTH_MAP = "a depth map"
 THERMAL = "a thermal image"
 EMBEDDED_IMAGE = "an embedded image"
+CHANNELS = "extra channels"
+SAMSUNG = "a Samsung trailer"
+EDITS = "edit settings"
 GPS = "GPS"
 RATING = "a rating"
 KEYWORDS = "keywords"
@@ -40,9 +43,9 @@ FIELD_WORDS = {name: words for words, names in _FIELDS.items() for name in names
 
 # What cannot be made again comes first, then what a person typed, then what a device wrote.
 _WEIGHTIEST = (
-    *(r"\d+ more \w+", VIDEO, "layers", "extra channels", THERMAL, DEPTH_MAP, GAIN_MAP, EMBEDDED_IMAGE),
+    *(r"\d+ more \w+", VIDEO, "layers", CHANNELS, THERMAL, DEPTH_MAP, GAIN_MAP, EMBEDDED_IMAGE, SAMSUNG),
     *(GPS, "map coordinates", r"\d stars?", RATING, KEYWORDS, "faces", CAPTION, COMMENT, 'the text ".*'),
-    *(DATE, PLACE, AUTHOR, COPYRIGHT, "edit settings", PROFILE, CAMERA, MAKER_NOTE),
+    *(DATE, PLACE, AUTHOR, COPYRIGHT, EDITS, PROFILE, CAMERA, MAKER_NOTE),
 )
 _RANKS = re.compile("|".join(f"({pattern})" for pattern in _WEIGHTIEST))
 _LONGEST_NAME = 24  # Several have to fit one line of a report.

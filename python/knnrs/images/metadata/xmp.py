@@ -19,7 +19,7 @@ _ABOUT = (_RDF + "about", "about")
 # The namespaces whose properties are named as EXIF names them.
 _EXIF_LIKE = (_TIFF, "{http://ns.adobe.com/exif/1.0/}", "{http://ns.adobe.com/xap/1.0/}")
 _DENSITY = (_TIFF + "XResolution", _TIFF + "YResolution", _TIFF + "ResolutionUnit")
-_NAMESPACE_WORDS = {"camera-raw-settings": "edit settings", "darktable": "edit settings"}
+_NAMESPACE_WORDS = {"camera-raw-settings": words.EDITS, "darktable": words.EDITS}
 _PACKET_MARKS = re.compile(rb"<\?(?:xpacket|xml|adobe-xap-filters)\s[^<>]*\?>")
 # The parser copies a namespace into every name that uses it, so a long one would take quadratic memory.
 _LONG_NAMESPACE = re.compile(rb"""xmlns[^=<>]{0,256}=\s*("[^"<]{256}|'[^'<]{256})|xmlns[^=<>]{257}""")
@@ -96,7 +96,8 @@ def _property_tags(node: Element) -> Iterator[Tag]:
         return
     otherwise = next((said for part, said in _NAMESPACE_WORDS.items() if part in namespace), "XMP tags")
     said = words.field_words(local, text, otherwise)
-    unordered = (_BAG, _ALT, _SEQ) if said == words.KEYWORDS else (_BAG, _ALT)
+    # Writers disagree on whether keywords and Photoshop's text layers have an order.
+    unordered = (_BAG, _ALT, _SEQ) if said == words.KEYWORDS or local == "TextLayers" else (_BAG, _ALT)
     # A tag for each item, so that a subset is contained.
     is_set = len(fields) == 1 and fields[0].tag in unordered and (len(fields[0]) or not fields[0].text)
     name_key = digest(name)
