@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 from PIL import Image, ImageCms, ImageDraw, ImageFile
 
 import pictures
-from deep_files import deep_png, deep_tiff, png_chunk
+from deep_files import deep_png, deep_tiff, png_chunk, with_opencv
 from knnrs import UnreadableImageError, read_image
 from knnrs.images.decode import read_picture
 
@@ -95,7 +95,8 @@ def test_deep_samples_are_scaled(dtype, white, suffix, channels):
     expected = SCENE if channels == 3 else np.repeat(SCENE[:, :, :1], 3, axis=2)
     samples = (SCENE[:, :, :channels] / 255 * white).astype(dtype)
     assert difference(read_image(samples), expected) < 0.6
-    assert difference(read_image(cv2.imencode(suffix, samples[:, :, ::-1])[1].tobytes()), expected) < 0.6
+    content = deep_tiff(samples) if suffix == ".tif" else with_opencv(suffix, samples)
+    assert difference(read_image(content), expected) < 0.6
 
 
 @pytest.mark.parametrize("orientation", AS_STORED)

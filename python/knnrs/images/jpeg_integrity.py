@@ -24,12 +24,16 @@ _SEQUENTIAL_HUFFMAN, _SEQUENTIAL, _PROGRESSIVE = {0xC0, 0xC1}, {0xC0, 0xC1, 0xC9
 _FRAMES = _SEQUENTIAL | _PROGRESSIVE
 _RESTART_CYCLE = 8
 _COEFFICIENTS = 64
+# The end of a sequential scan's header: first and last coefficient, and low bits left for later scans.
+# Decoders ignore it, and some cameras leave it 0.
+_ALL_AT_ONCE = bytes([0, _COEFFICIENTS - 1, 0])
 _END_OF_BLOCK = 0
+_TABLE_HEADER, _AC_TABLE = 17, 0x10
 # Unless zero bits code "end of block", this many zero bytes mean blocks whose 63 AC terms are all equal.
 _ZERO_RUN = bytes(128)
 # A writer that aligns restart intervals pads at least half of them; by chance, few end in a zero.
 _PADDED_SHARE = 0.25
-_EXTRANEOUS = re.compile(r"(\d+) extraneous bytes before marker 0x(\w\w)")
+_EXTRANEOUS = re.compile(r"(\d+) extraneous bytes before marker")
 
 
 class _Segment(NamedTuple):
@@ -47,24 +51,28 @@ def find_jpeg_damage(data: bytes) -> str | None:
     frame = next((segment for segment in segments if segment.marker in _FRAMES), None)
     if frame is None:  # Lossless or hierarchical coding.
         return None
-    scans = [segment for segment in segments if segment.marker == _SOS]
-    if frame.marker in _SEQUENTIAL:
-        for number, segment in enumerate(segments):
-            if segment.marker == _SOS:  # Decoders ignore these three bytes, and some cameras leave them 0.
-                segments[number] = segment._replace(body=segment.body[:-3] + bytes([0, _COEFFICIENTS - 1, 0]))
-    elif not _is_fully_refined(frame, scans):
-        return CUT_OFF
-    if not set(frame.body[6::3]) <= {component for scan in scans for component in scan.body[1:-3:2]}:
-        return CUT_OFF
+    if damage := _structural_damage(frame, [segment for segment in segments if segment.marker == _SOS]):
+        return damage
+    height, width = struct.unpack_from(">HH", frame.body, 1)
+    return _coding_damage(frame, segments) if height * width <= PIXEL_LIMIT else None
+
+
+def _structural_damage(frame: _Segment, scans: list[_Segment]) -> str | None:
+    # A file that was cut between two scans decodes without a warning, only less sharp or grey.
+    finished: set[tuple[int, int]] = set()
     for scan in scans:
+        first, last, bits = _ALL_AT_ONCE if frame.marker in _SEQUENTIAL else scan.body[-3:].rjust(3, b"\0")
+        if bits & 0x0F == 0:
+            finished.update(product(scan.body[1:-3:2], range(first, last + 1)))
         numbers = np.asarray(scan.scan)[scan.restarts + 1] - _RST0
         if np.any(numbers != np.arange(len(numbers)) % _RESTART_CYCLE):
             return "has restart markers out of order"
-    height, width = struct.unpack_from(">HH", frame.body, 1)
-    if height * width > PIXEL_LIMIT:
-        return None
+    return None if finished.issuperset(product(frame.body[6::3], range(_COEFFICIENTS))) else CUT_OFF
 
-    warning = _first_warning(segments, components=frame.body[5])
+
+def _coding_damage(frame: _Segment, segments: list[_Segment]) -> str | None:
+    scans = [segment for segment in segments if segment.marker == _SOS]
+    warning = _first_warning(frame, segments)
     padding = 0
     if match := _EXTRANEOUS.search(warning):
         padding = int(match[1])
@@ -75,12 +83,11 @@ def find_jpeg_damage(data: bytes) -> str | None:
     elif warning.startswith(("Corrupt", "Inconsistent", "Bogus", "Invalid")):
         return CORRUPT
     # Zeros decode without a warning. Where they can mean a flat area, only leftover zeros give them away.
-    if frame.marker in _SEQUENTIAL_HUFFMAN:
-        flat = _zeros_code_flat_blocks(segments)
-        for scan in scans:
-            used = bytes(scan.scan[: len(scan.scan) - padding])
-            if (padding and used.endswith(_ZERO_RUN)) if flat else _ZERO_RUN in used:
-                return ZERO_FILLED
+    for scan, is_flat in zip(scans, _zeros_code_flat_blocks(segments), strict=True):
+        may_be_flat = is_flat or frame.marker not in _SEQUENTIAL_HUFFMAN
+        used = bytes(scan.scan[: len(scan.scan) - padding])
+        if (padding and used.endswith(_ZERO_RUN)) if may_be_flat else _ZERO_RUN in used:
+            return ZERO_FILLED
     return None
 
 
@@ -106,25 +113,17 @@ def _segments(data: bytes) -> Iterator[_Segment]:
         at = following
 
 
-def _is_fully_refined(frame: _Segment, scans: list[_Segment]) -> bool:
-    """A progressive file that was cut between two scans decodes without a warning, only less sharp."""
-    finished: set[tuple[int, int]] = set()
-    for scan in scans:
-        first, last, bits = scan.body[-3:].rjust(3, b"\0")
-        if bits & 0x0F == 0:
-            finished.update(product(scan.body[1:-3:2], range(first, last + 1)))
-    return finished.issuperset(product(frame.body[6::3], range(_COEFFICIENTS)))
-
-
-def _first_warning(segments: list[_Segment], components: int) -> str:
-    import simplejpeg
+def _first_warning(frame: _Segment, segments: list[_Segment]) -> str:
+    import simplejpeg  # type: ignore[import-untyped]
 
     parts: list[bytes | memoryview] = [bytes([0xFF, _SOI])]
     for marker, body, scan, _ in segments:
+        if marker == _SOS and frame.marker in _SEQUENTIAL:
+            body = body[:-3] + _ALL_AT_ONCE
         parts += [struct.pack(">BBH", 0xFF, marker, len(body) + 2), body, scan]
     stream = b"".join([*parts, bytes([0xFF, _EOI])])
     try:
-        simplejpeg.decode_jpeg(stream, "CMYK" if components == 4 else "GRAY", min_height=1, min_width=1)
+        simplejpeg.decode_jpeg(stream, "CMYK" if frame.body[5] == 4 else "GRAY", min_height=1, min_width=1)
     except ValueError as error:
         return str(error)
     return ""
@@ -139,11 +138,12 @@ def _is_padded(scan: _Segment, count: int) -> bool:
     return bool(padded.size and padded.mean() >= _PADDED_SHARE)
 
 
-def _zeros_code_flat_blocks(segments: list[_Segment]) -> bool:
-    """Whether an AC table's first code, which is all zero bits, means "end of block"."""
-    for body in (segment.body for segment in segments if segment.marker == _DHT):
-        while len(body) > 17:
-            if body[0] >> 4 and body[17] == _END_OF_BLOCK:
-                return True
-            body = body[17 + sum(body[1:17]) :]
-    return False
+def _zeros_code_flat_blocks(segments: list[_Segment]) -> Iterator[bool]:
+    """For each scan, whether the first code of all its AC tables, which is zero bits, ends the block."""
+    first_symbols = {_AC_TABLE | 1: _END_OF_BLOCK}  # As in the standard tables, which a file may leave out.
+    for marker, body, _, _ in segments:
+        while marker == _DHT and len(body) > _TABLE_HEADER:
+            first_symbols[body[0]] = body[_TABLE_HEADER]
+            body = body[_TABLE_HEADER + sum(body[1:_TABLE_HEADER]) :]
+        if marker == _SOS:
+            yield all(first_symbols.get(_AC_TABLE | ids & 0x0F) == _END_OF_BLOCK for ids in body[2:-3:2])
