@@ -1,9 +1,13 @@
 """Folders as people really keep them."""
 
+import contextlib
 import errno
 import os
 import pathlib
+import stat
 import sys
+import types
+import unicodedata
 
 import pytest
 
@@ -192,6 +196,48 @@ def test_exclusions_hide_pictures_without_losing_their_features(library, monkeyp
     assert len(library.open()) == 4
     assert names(library.open(exclude=globs)) == left.split()
     assert (len(library.open()), len(library.decoded)) == (4, 4)
+
+
+@pytest.mark.parametrize(("typed", "stored"), [("NFC", "NFD"), ("NFD", "NFC")])
+@pytest.mark.parametrize("glob", ["Été", "/ÉTÉ", "?té", "[é]t*"])
+def test_exclusions_match_in_either_unicode_form(library, typed, stored, glob):
+    kept = library.fill(1, below="ete")
+    library.fill(1, below=unicodedata.normalize(stored, "été"))
+    assert find_pictures(library.folder, [unicodedata.normalize(typed, glob)]) == kept
+
+
+@pytest.mark.parametrize("spell", [str, str.lower, str.upper])
+def test_waste_baskets_and_snapshots_are_skipped_in_any_letter_case(library, spell):
+    skipped = ["$Recycle.Bin", "@Recycle", "#recycle", "#snapshot", "@Recently-Snapshot", "RECYCLER"]
+    for name in [*skipped, "RECYCLED", "Network Trash Folder", "@eaDir", "timeshift/snapshots"]:
+        library.fill(1, below=f"nas/{spell(name)}/monday")
+    searched = ["Photos Library.photoslibrary/originals", "Trash", "recycled art", "snapshots"]
+    paths = sorted(library.fill(1, below=name)[0] for name in searched)
+    assert find_pictures(library.folder) == paths
+
+
+@pytest.mark.parametrize(
+    ("field", "flags", "is_hidden"),
+    [
+        ("st_file_attributes", stat.FILE_ATTRIBUTE_HIDDEN, True),
+        ("st_file_attributes", stat.FILE_ATTRIBUTE_HIDDEN | stat.FILE_ATTRIBUTE_SYSTEM, True),
+        ("st_file_attributes", stat.FILE_ATTRIBUTE_READONLY | stat.FILE_ATTRIBUTE_SYSTEM, False),
+        ("st_flags", stat.UF_HIDDEN, True),
+        ("st_flags", stat.UF_IMMUTABLE, False),
+    ],
+)
+def test_folders_with_the_hidden_attribute_are_skipped(library, monkeypatch, field, flags, is_hidden):
+    marked, plain = library.fill(1, below="marked") + library.fill(1, below="plain")
+    scandir = os.scandir
+
+    def with_flags(entry):
+        status = types.SimpleNamespace(st_mode=stat.S_IFDIR, **{field: flags})
+        methods = {"stat": lambda **_: status, "is_dir": entry.is_dir, "is_symlink": entry.is_symlink}
+        return types.SimpleNamespace(name=entry.name, **methods) if entry.name == "marked" else entry
+
+    monkeypatch.setattr(os, "scandir", lambda path: contextlib.nullcontext(map(with_flags, scandir(path))))
+    assert find_pictures(library.folder) == ([plain] if is_hidden else [marked, plain])
+    assert find_pictures(marked.parent) == [marked]
 
 
 def test_find_pictures_goes_by_name_or_content(library):

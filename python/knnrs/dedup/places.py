@@ -164,14 +164,12 @@ def _link_targets(top: Path) -> Iterator[Path]:
     visited = {*waiting, *waiting[0].parents}
     while waiting:
         with suppress(OSError), os.scandir(waiting.pop()) as entries:
-            for entry in entries:
-                if entry.is_symlink() or entry.is_dir():
-                    path = _real(Path(entry)) if entry.is_symlink() else Path(entry)
-                    if path not in visited:
-                        visited.add(path)
-                        waiting.append(path)
-                        if entry.is_symlink():
-                            yield path
+            for path in [Path(entry) for entry in entries if entry.is_symlink() or entry.is_dir()]:
+                if (target := _real(path)) not in visited:
+                    visited.add(target)
+                    waiting.append(target)
+                    if target != path:
+                        yield target
 
 
 def _names_of(path: Path) -> tuple[Path, Path]:

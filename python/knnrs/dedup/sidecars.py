@@ -6,6 +6,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import suppress
+from functools import cache
 from pathlib import Path
 
 from knnrs.dedup.places import same_file
@@ -49,8 +50,7 @@ class Sidecars:
         """The picture's sidecars, sorted. Raises OSError if its folder cannot be listed."""
         if path.parent not in self._folders:
             self._folders[path.parent] = _Folder(path.parent)
-        named = (path.with_name(name) for name in sorted(self._folders[path.parent].named_after(path.name)))
-        return [other for other in named if suffix_of(other.name) in _WORDS or not is_picture(other)]
+        return [path.with_name(name) for name in sorted(self._folders[path.parent].named_after(path.name))]
 
     def lacking(self, member: Path, keeper: Path) -> tuple[str, ...]:
         """Words for the member's sidecars that the keeper neither shares nor has with the same bytes."""
@@ -72,6 +72,8 @@ class _Folder:
         with os.scandir(folder) as entries:
             names = {entry.name: fold_name(entry.name) for entry in entries if not _is_folder(entry)}
         pictures = {key for name in names.values() if promises_picture(name) for key in _name_and_stem(name)}
+        self._folder = folder
+        self._beginning_with = cache(self._non_pictures_beginning_with)
         self._by_beginning: defaultdict[str, list[str]] = defaultdict(list)
         self._by_cut_name: defaultdict[tuple[str, str], list[str]] = defaultdict(list)
         for name, folded in names.items():
@@ -85,7 +87,7 @@ class _Folder:
 
     def named_after(self, picture: str) -> set[str]:
         folded = fold_name(picture)
-        found = {name for key in _name_and_stem(folded) for name in self._by_beginning.get(key, ())}
+        found = {name for key in _name_and_stem(folded) for name in self._beginning_with(key)}
         readings = [(folded, "")]
         if match := _NUMBERED_PICTURE.fullmatch(folded):
             readings.append((match[1] + match[3], match[2]))
@@ -93,6 +95,10 @@ class _Folder:
             for length in self._cut_lengths:
                 found.update(self._by_cut_name.get(((name + _TAKEOUT_INFIX)[:length], number), ()))
         return found - {picture}
+
+    def _non_pictures_beginning_with(self, beginning: str) -> list[str]:
+        names = self._by_beginning.get(beginning, ())
+        return [name for name in names if suffix_of(name) in _WORDS or not is_picture(self._folder / name)]
 
 
 def _possible_owners(name: str, pictures: set[str]) -> Iterator[str]:

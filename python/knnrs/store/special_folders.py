@@ -26,6 +26,7 @@ _LIBRARIES = {
     "the library of Photo Booth": ("Photo Booth Library",),
     "the library of Lightroom": ("*.lrdata", "*.lrlibrary", "*.lrcat-data"),
     "the library of Capture One": ("*.cocatalog",),
+    "the library of Apple Music or TV": ("*.musiclibrary", "*.tvlibrary"),
     "the library of iMovie": ("*.imovielibrary",),
     "the library of Final Cut Pro": ("*.fcpbundle",),
     "an application": ("*.app", "*.appex", "*.framework", "*.bundle", "*.xcassets"),
