@@ -10,7 +10,7 @@ from PIL.ExifTags import Base
 from knnrs.images.metadata import rewritten, words
 from knnrs.images.metadata.color import chromaticity_tags, profile_tags
 from knnrs.images.metadata.common import RESOLUTION_UNITS, density_tags
-from knnrs.images.metadata.ifd import ASCII, RATIONALS, Directories, Entry
+from knnrs.images.metadata.ifd import ASCII, UNDEFINED, Directories, Entry
 from knnrs.images.metadata.iptc import iptc_tags, photoshop_tags
 from knnrs.images.metadata.maker_note import maker_note_tag
 from knnrs.images.metadata.tags import Tag, digest, frames_tag, or_opaque, tag
@@ -156,7 +156,7 @@ def _entry_tags(entry: Entry, name: str, group: str) -> Iterator[Tag]:
     elif not _says_nothing(entry, name, value := entry.text()):
         otherwise = words.CAMERA if name and entry.number in _CAMERA_NUMBERS else "EXIF tags"
         said = words.GPS if group == "gps" else words.field_words(name, value, otherwise)
-        if name in rewritten.ROUNDED and entry.type in RATIONALS:
+        if name in rewritten.ROUNDED and entry.type not in (ASCII, UNDEFINED):
             value = " ".join(map(rewritten.ROUNDED[name], entry.numbers()))
         yield tag(said, "exif", group, entry.number, value)
 

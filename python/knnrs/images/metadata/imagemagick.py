@@ -9,6 +9,8 @@ from knnrs.images.metadata.ifd import ASCII, RATIONALS, Entry
 from knnrs.images.metadata.tags import MALFORMED
 
 RAW_PROFILE = b"raw profile type "
+# It cuts a long value off somewhere between these lengths.
+_SPELT, _LONGEST = 4000, 4096
 _XMP_ELEMENT = re.compile(rb"<([\w-]+:[\w-]+)>([^<]*)</")
 
 
@@ -22,12 +24,12 @@ class Repeats:
     """Tells the texts that only repeat a value of the same file's EXIF or XMP."""
 
     def __init__(self, exif_blocks: list[bytes], xmp_packets: list[bytes]) -> None:
-        self._exif = {spelling for block in exif_blocks for spelling in _spellings(block)}
+        self._exif = {spelling[:_SPELT] for block in exif_blocks for spelling in _spellings(block)}
         self._xmp = {pair for packet in xmp_packets for pair in _XMP_ELEMENT.findall(packet)}
 
     def include(self, keyword: bytes, text: bytes) -> bool:
         if keyword.startswith(b"exif:") or keyword == b"unknown":
-            return text.rstrip(b". ") in self._exif
+            return len(text) <= _LONGEST and text.rstrip(b". ")[:_SPELT] in self._exif
         return (keyword, text) in self._xmp
 
 

@@ -78,6 +78,8 @@ SRGB_CHROMATICITIES = (0.3127, 0.329, 0.64, 0.33, 0.3, 0.6, 0.15, 0.06)
 SRGB_GAMMA = 1 / 2.2
 # sRGB in the code points of ITU-T H.273, where 2 is "unspecified".
 SRGB_PRIMARIES, SRGB_TRANSFERS = (1, 2), (13, 2)
+# What exiftool leaves in a WebP file's EXIF, and the unused header that Pillow puts before each TIFF page.
+_FILLERS = re.compile(rb"ExifMeta|\0{0,15}(II\*\0\x08\0\0\0|MM\0\*\0\0\0\x08)")
 
 
 def is_software(field: str, value: str | bytes) -> bool:
@@ -89,5 +91,6 @@ def is_rewritten(field: str, value: str) -> bool:
 
 
 def is_padding(data: bytes) -> bool:
-    """One filler byte repeated, or the filler that exiftool puts after a WebP file's TIFF header."""
-    return data in (b"", b"ExifMeta") or (data[0] in b"\0\xff " and data.count(data[0]) == len(data))
+    if not data or (data[0] in b"\0\xff " and data.count(data[0]) == len(data)):
+        return True
+    return _FILLERS.fullmatch(data) is not None
