@@ -27,4 +27,4 @@ pub mod vote;
 
 pub use error::{Error, Result};
 pub use metric::Metric;
-pub use rows::{Dtype, Element, Held, Matrix, Rows};
+pub use rows::{CowRows, Dtype, Element, Matrix, Rows};

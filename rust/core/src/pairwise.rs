@@ -1,7 +1,7 @@
 //! The full distance matrix.
 
 use crate::scan::{
-    BLOCK, Collector, GROUP, Kernel, Scanner, Source, Split, Strip, Tiles, key_float, queries_per_task,
+    BLOCK, Collector, GROUP, Kernel, ScanInput, Scanner, Split, Strip, Tiles, key_float, queries_per_task,
 };
 use crate::simd::vectorized;
 use crate::{Dtype, Element, Metric, Result, Rows, parallel};
@@ -36,11 +36,11 @@ fn check_and_fill<T: Element>(
 ) -> Result<()> {
     let (largest, dtype) = (x.check(metric, x_name)?, x.dtype.max(y.dtype));
     y.check_form(metric, y_name)?;
-    let hoped = Kernel::for_distances(metric, dtype, x.width, largest);
+    let assumed = Kernel::for_distances(metric, dtype, x.width, largest);
     if (1..FEWEST_TO_CHECK_FIRST).contains(&x.len) {
         // A bad or huge value in Y shows in the result.
-        fill(hoped, x, y, out)?;
-        if hoped.lanes == Dtype::U8 || Rows::new(out, 1).largest().is_finite() {
+        fill(assumed, x, y, out)?;
+        if assumed.lanes == Dtype::U8 || Rows::new(out, 1).largest().is_finite() {
             return Ok(());
         }
     }
@@ -78,8 +78,8 @@ fn fill<T: Element>(kernel: Kernel, x: Rows, y: Rows, out: &mut [T]) -> Result<(
     let run_len = tasks.len().div_ceil(4 * split.threads);
     parallel::map_on(split.threads, tasks.chunks_mut(run_len), |run| {
         for (queries, columns, distances) in run {
-            let source = tiles.as_ref().map_or(Source::Rows(y), Source::Tiles);
-            Scanner::new(kernel, x.slice(queries.clone()))?.scan_all(source, columns.clone(), distances)?;
+            let input = tiles.as_ref().map_or(ScanInput::Rows(y), ScanInput::Tiles);
+            Scanner::new(kernel, x.slice(queries.clone()))?.scan_all(input, columns.clone(), distances)?;
             parallel::checkpoint()?;
         }
         Ok(())

@@ -4,7 +4,7 @@
 //! `sqrt(d(A, B) * d(B, A))`. One scan gives both: the minima of the rows of scores, and of their columns.
 
 use crate::buffer::Buffer;
-use crate::scan::{BLOCK, Collector, Kernel, Scanner, Source, Split, Strip, queries_per_task};
+use crate::scan::{BLOCK, Collector, Kernel, ScanInput, Scanner, Split, Strip, queries_per_task};
 use crate::simd::{Ints, Job, Simd, dispatch};
 use crate::{Dtype, Metric, Result, Rows, parallel};
 
@@ -68,7 +68,7 @@ fn scan<T: Lowest>(kernel: Kernel, a: Rows, b: Rows) -> Result<f64> {
         let mut of_rows = Buffer::zeroed(b.len.next_multiple_of(BLOCK))?;
         let mut minima = Minima { of_queries, of_rows: of_rows.edit()? };
         minima.of_rows.fill(T::NONE);
-        Scanner::new(kernel, a.slice(queries))?.scan_all(Source::Rows(b), 0..b.len, &mut minima)?;
+        Scanner::new(kernel, a.slice(queries))?.scan_all(ScanInput::Rows(b), 0..b.len, &mut minima)?;
         of_b.lock().unwrap().iter_mut().zip(&*of_rows).for_each(|(low, &part)| *low = part.min(*low));
         Ok(())
     })?;

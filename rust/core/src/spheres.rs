@@ -8,7 +8,7 @@ use rand::RngExt;
 use crate::error::intact;
 use crate::file::{Reader, Writer};
 use crate::pairwise::pairwise;
-use crate::scan::{Collector, Kernel, Scanner, Source, Split, Strip, Tiles};
+use crate::scan::{Collector, Kernel, ScanInput, Scanner, Split, Strip, Tiles};
 use crate::simd::vectorized;
 use crate::{Dtype, Matrix, Metric, Result, Rows, kmeans, parallel, random, require};
 
@@ -77,7 +77,11 @@ impl Spheres {
         let task_bytes = split.queries.first().map_or(1, |task| task.len()) * pivots.len / 8;
         parallel::map_on(split.threads, codes.chunks_mut(task_bytes).zip(split.queries), |(codes, task)| {
             let mut bits = Bits { limits: &limits, codes };
-            Scanner::new(kernel, rows.slice(task))?.scan_all(Source::Tiles(&tiles), 0..pivots.len, &mut bits)
+            Scanner::new(kernel, rows.slice(task))?.scan_all(
+                ScanInput::Tiles(&tiles),
+                0..pivots.len,
+                &mut bits,
+            )
         })?;
         Ok(())
     }

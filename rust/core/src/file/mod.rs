@@ -16,19 +16,19 @@ const VERSION: u32 = 1;
 /// The magic, then the version, the header's length and the header's checksum as `u32`.
 const PREAMBLE: usize = 20;
 /// The data has one checksum for each run of this many bytes.
-const BLOCK: usize = 16 << 10;
+const CHECKSUM_BLOCK: usize = 16 << 10;
 
 #[derive(Serialize, Deserialize)]
 struct Header {
     kind: String,
     meta: serde_json::Value,
-    arrays: Vec<Entry>,
+    arrays: Vec<ArrayInfo>,
     data_bytes: usize,
 }
 
 /// Where an array lies in the data, and how NumPy would describe it.
 #[derive(Clone, Serialize, Deserialize)]
-pub struct Entry {
+pub struct ArrayInfo {
     pub name: String,
     pub dtype: String,
     pub shape: Vec<usize>,

@@ -7,7 +7,7 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use serde::de::DeserializeOwned;
 
-use super::{BLOCK, Entry, Header, MAGIC, PREAMBLE, Stored, VERSION};
+use super::{ArrayInfo, CHECKSUM_BLOCK, Header, MAGIC, PREAMBLE, Stored, VERSION};
 use crate::buffer::{Buffer, LINE, SharedBytes};
 use crate::error::intact;
 use crate::{Error, Result, parallel};
@@ -56,11 +56,11 @@ impl Reader {
         let header: Header =
             serde_json::from_slice(text).map_err(|error| Error::Corrupt(error.to_string()))?;
 
-        let blocks = header.data_bytes.div_ceil(BLOCK);
+        let blocks = header.data_bytes.div_ceil(CHECKSUM_BLOCK);
         let expected = data_start.saturating_add(header.data_bytes).saturating_add(blocks * size_of::<u32>());
         reaches(expected)?;
         intact(found == expected, "it goes on past its end")?;
-        let fits = |entry: &Entry| {
+        let fits = |entry: &ArrayInfo| {
             entry.offset.is_multiple_of(LINE) && entry.offset.saturating_add(entry.bytes) <= header.data_bytes
         };
         intact(header.arrays.iter().all(fits), "an array lies outside it")?;
@@ -79,7 +79,7 @@ impl Reader {
         self.header.meta.to_string()
     }
 
-    pub fn entries(&self) -> &[Entry] {
+    pub fn entries(&self) -> &[ArrayInfo] {
         &self.header.arrays
     }
 
@@ -107,7 +107,7 @@ impl Reader {
         Ok(self.view(entry))
     }
 
-    pub(crate) fn view<T: Stored>(&self, entry: &Entry) -> Buffer<T> {
+    pub(crate) fn view<T: Stored>(&self, entry: &ArrayInfo) -> Buffer<T> {
         let start = self.data_start + entry.offset;
         Buffer::shared(self.bytes.clone(), start..start + entry.bytes)
     }
@@ -118,12 +118,13 @@ impl Reader {
         intact(range.start <= range.end && range.end <= entry.bytes, "an array is shorter than its shape")?;
         let (data, checksums) = self.bytes[self.data_start..].split_at(self.header.data_bytes);
         let (start, end) = (entry.offset + range.start, entry.offset + range.end);
-        let blocks = start / BLOCK..end.div_ceil(BLOCK);
+        let blocks = start / CHECKSUM_BLOCK..end.div_ceil(CHECKSUM_BLOCK);
         if !self.verified[blocks.clone()].iter().all(|done| done.load(Relaxed)) {
             parallel::map(parallel::ranges(blocks.len(), 256), |run| {
                 for block in run.map(|number| blocks.start + number) {
                     if !self.verified[block].load(Relaxed) {
-                        let content = &data[block * BLOCK..data.len().min((block + 1) * BLOCK)];
+                        let content =
+                            &data[block * CHECKSUM_BLOCK..data.len().min((block + 1) * CHECKSUM_BLOCK)];
                         let checksum = bytemuck::pod_read_unaligned(&checksums[block * 4..][..4]);
                         intact(matches(content, checksum), "its data does not match its checksum")?;
                         self.verified[block].store(true, Relaxed);
@@ -135,7 +136,7 @@ impl Reader {
         Ok(&data[start..end])
     }
 
-    pub(crate) fn entry(&self, name: &str) -> Result<&Entry> {
+    pub(crate) fn entry(&self, name: &str) -> Result<&ArrayInfo> {
         let entry = self.entries().iter().find(|entry| entry.name == name);
         entry.ok_or_else(|| Error::Corrupt(format!("it has no array {name:?}")))
     }

@@ -5,7 +5,7 @@ use std::path::Path;
 
 use serde::Serialize;
 
-use super::{BLOCK, Entry, Header, MAGIC, PREAMBLE, Stored, VERSION};
+use super::{ArrayInfo, CHECKSUM_BLOCK, Header, MAGIC, PREAMBLE, Stored, VERSION};
 use crate::buffer::LINE;
 use crate::{Error, Result, parallel};
 
@@ -39,7 +39,7 @@ impl<'a> Writer<'a> {
 
     pub fn raw_array(&mut self, name: &str, dtype: &str, shape: Vec<usize>, bytes: &'a [u8]) {
         let offset = self.header.data_bytes;
-        self.header.arrays.push(Entry {
+        self.header.arrays.push(ArrayInfo {
             name: name.into(),
             dtype: dtype.into(),
             shape,
@@ -93,9 +93,9 @@ struct Checksums {
 impl Checksums {
     fn feed(&mut self, mut bytes: &[u8]) {
         while !bytes.is_empty() {
-            let (piece, rest) = bytes.split_at(bytes.len().min(BLOCK - self.fed % BLOCK));
-            self.of_blocks.resize(self.fed / BLOCK + 1, 0);
-            let checksum = &mut self.of_blocks[self.fed / BLOCK];
+            let (piece, rest) = bytes.split_at(bytes.len().min(CHECKSUM_BLOCK - self.fed % CHECKSUM_BLOCK));
+            self.of_blocks.resize(self.fed / CHECKSUM_BLOCK + 1, 0);
+            let checksum = &mut self.of_blocks[self.fed / CHECKSUM_BLOCK];
             let mut hasher = crc32fast::Hasher::new_with_initial(*checksum);
             hasher.update(piece);
             *checksum = hasher.finalize();

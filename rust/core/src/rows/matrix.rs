@@ -60,12 +60,12 @@ impl Matrix {
 }
 
 /// Rows that had to be copied, or did not.
-pub enum Held<'a> {
+pub enum CowRows<'a> {
     Borrowed(Rows<'a>),
     Owned(Matrix),
 }
 
-impl Held<'_> {
+impl CowRows<'_> {
     #[inline]
     pub fn rows(&self) -> Rows<'_> {
         match self {

@@ -7,7 +7,7 @@ mod matrix;
 use std::ops::Range;
 
 pub use element::{Dtype, Element};
-pub use matrix::{Held, Matrix};
+pub use matrix::{CowRows, Matrix};
 
 use crate::file::{Stored, Writer};
 use crate::simd::{prefetch, vectorized};
@@ -95,12 +95,16 @@ impl<'a> Rows<'a> {
         if self.dtype == T::TYPE {
             return target.copy_from_slice(self.values());
         }
-        with_element!(self.dtype, Source => vectorized(#[inline(always)] || convert(self.values::<Source>(), target)))
+        with_element!(self.dtype, Given => vectorized(#[inline(always)] || convert(self.values::<Given>(), target)))
     }
 
     /// These rows as `dtype`, copied only if they have another type.
-    pub fn cast(&self, dtype: Dtype) -> Result<Held<'a>> {
-        Ok(if dtype == self.dtype { Held::Borrowed(*self) } else { Held::Owned(self.converted(dtype)?) })
+    pub fn cast(&self, dtype: Dtype) -> Result<CowRows<'a>> {
+        Ok(if dtype == self.dtype {
+            CowRows::Borrowed(*self)
+        } else {
+            CowRows::Owned(self.converted(dtype)?)
+        })
     }
 
     /// Whether `dtype` holds every value exactly.

@@ -2,7 +2,7 @@
 
 use super::Kernel;
 use super::precise::normalize;
-use crate::rows::Held;
+use crate::rows::CowRows;
 use crate::simd::{Ints, Job, Simd, dispatch};
 use crate::{Dtype, Matrix, Metric, Result, Rows};
 
@@ -77,14 +77,14 @@ impl Job for &mut Batch<'_> {
 }
 
 /// The rows in whole words of the kernel's type; for cosine, scaled to unit length.
-pub fn as_words(kernel: Kernel, rows: Rows<'_>) -> Result<Held<'_>> {
+pub fn as_words(kernel: Kernel, rows: Rows<'_>) -> Result<CowRows<'_>> {
     if kernel.metric == Metric::Cosine {
         let mut unit = Matrix::zeroed(kernel.lanes, rows.len, rows.width)?;
         match kernel.lanes {
             Dtype::F32 => normalize::<f32>(rows, unit.values_mut()?),
             _ => normalize::<f64>(rows, unit.values_mut()?),
         }
-        return Ok(Held::Owned(unit));
+        return Ok(CowRows::Owned(unit));
     }
     let cast = rows.cast(kernel.lanes)?;
     if kernel.lanes != Dtype::U8 || rows.width.is_multiple_of(4) {
@@ -101,5 +101,5 @@ pub fn as_words(kernel: Kernel, rows: Rows<'_>) -> Result<Held<'_>> {
         }
         target[whole..whole + 4].copy_from_slice(&last.to_le_bytes());
     }
-    Ok(Held::Owned(padded))
+    Ok(CowRows::Owned(padded))
 }

@@ -5,8 +5,8 @@
 //! are ordered as the scores are, so that one set of collectors serves every metric and element type.
 
 mod batch;
+mod distance_computer;
 mod kernel;
-mod pair;
 mod precise;
 mod steps;
 mod strip;
@@ -16,9 +16,9 @@ mod tiles;
 use std::ops::Range;
 
 pub use batch::Batch;
+pub use distance_computer::DistanceComputer;
 pub use kernel::{Kernel, WIDEST_BYTES, key_float};
-pub use pair::Ruler;
-pub use precise::{Precise, dot, gap, normalize};
+pub use precise::{Precise, dot, norm_of_difference, normalize};
 use strip::Scores;
 pub use strip::Strip;
 pub use tiles::{BLOCK, Tiles};
@@ -37,13 +37,13 @@ const STRIP_BYTES: usize = 144 << 10;
 const CHECKPOINT_BYTES: usize = 32 << 20;
 
 #[derive(Clone, Copy)]
-pub enum Source<'a> {
+pub enum ScanInput<'a> {
     Tiles(&'a Tiles),
     /// Packed strip by strip, or read in place where the queries are too few to repay that.
     Rows(Rows<'a>),
 }
 
-impl<'a> Source<'a> {
+impl<'a> ScanInput<'a> {
     pub fn bytes(&self, range: Range<usize>) -> &'a [u8] {
         match self {
             Self::Tiles(tiles) => &tiles.bytes()[tiles.span(range)],
@@ -87,18 +87,18 @@ impl<'a> Scanner<'a> {
     /// Scores every query against the rows in `range`.
     pub fn scan_all(
         &mut self,
-        source: Source,
+        input: ScanInput,
         range: Range<usize>,
         collector: &mut dyn Collector,
     ) -> Result<()> {
-        let everyone: Vec<u32> = (0..self.batch.rows.len as u32).collect();
-        self.scan(source, range, 0..0, &everyone, collector)
+        let all_queries: Vec<u32> = (0..self.batch.rows.len as u32).collect();
+        self.scan(input, range, 0..0, &all_queries, collector)
     }
 
     /// Scores the given queries against the rows in `range`, while fetching those in `upcoming`.
     pub fn scan(
         &mut self,
-        source: Source,
+        input: ScanInput,
         range: Range<usize>,
         upcoming: Range<usize>,
         queries: &[u32],
@@ -107,9 +107,14 @@ impl<'a> Scanner<'a> {
         let kernel = self.batch.kernel;
         let row_bytes = self.packed.block_bytes() / BLOCK;
         let strip_len = (STRIP_BYTES / row_bytes / 64 * 64).clamp(64, LONGEST_STRIP);
-        let rulers = match source {
-            Source::Rows(rows) if self.may_read_in_place && Ruler::beats_tiles(queries.len(), rows) => {
-                queries.iter().map(|&query| Ruler::new(kernel, self.batch.rows.row(query as usize))).collect()
+        let computers = match input {
+            ScanInput::Rows(rows)
+                if self.may_read_in_place && DistanceComputer::beats_tiles(queries.len(), rows) =>
+            {
+                queries
+                    .iter()
+                    .map(|&query| DistanceComputer::new(kernel, self.batch.rows.row(query as usize)))
+                    .collect()
             }
             _ => Vec::new(),
         };
@@ -117,28 +122,30 @@ impl<'a> Scanner<'a> {
             Scores { keys: self.keys.edit()?, doubles: self.doubles.edit()?, lows: Default::default() };
         let mut start = range.start;
         while start < range.end {
-            let ready = matches!(source, Source::Tiles(tiles) if tiles.kernel == kernel);
+            let ready = matches!(input, ScanInput::Tiles(tiles) if tiles.kernel == kernel);
             let first = if ready { start / BLOCK * BLOCK } else { start };
             let end = range.end.min(first + strip_len);
             let next = if end < range.end { end..range.end } else { upcoming.clone() };
-            let mut ahead = source.bytes(next.start..next.end.min(next.start + strip_len));
-            let blocks = match source {
-                Source::Tiles(_) if ready => source.bytes(first..end),
-                Source::Tiles(tiles) => self.packed.refill(tiles.unpack(first..end)?.rows())?,
-                Source::Rows(rows) if rulers.is_empty() => self.packed.refill(rows.slice(first..end))?,
-                Source::Rows(_) => &[],
+            let mut ahead = input.bytes(next.start..next.end.min(next.start + strip_len));
+            let blocks = match input {
+                ScanInput::Tiles(_) if ready => input.bytes(first..end),
+                ScanInput::Tiles(tiles) => self.packed.refill(tiles.unpack(first..end)?.rows())?,
+                ScanInput::Rows(rows) if computers.is_empty() => {
+                    self.packed.refill(rows.slice(first..end))?
+                }
+                ScanInput::Rows(_) => &[],
             };
             for group in queries.chunks(GROUP) {
-                match source {
-                    Source::Rows(rows) if !rulers.is_empty() => {
-                        for (ruler, keys) in rulers.iter().zip(scores.keys.chunks_mut(STRIDE)) {
-                            ruler.measure_range(rows, first..end, keys)?;
+                match input {
+                    ScanInput::Rows(rows) if !computers.is_empty() => {
+                        for (computer, keys) in computers.iter().zip(scores.keys.chunks_mut(STRIDE)) {
+                            computer.measure_range(rows, first..end, keys)?;
                         }
                     }
                     _ => tile::score(&self.batch, group, blocks, &mut ahead, &mut scores),
                 }
                 let (columns, has_lows) =
-                    (start - first..end - first, rulers.is_empty() && kernel.sums_are_keys());
+                    (start - first..end - first, computers.is_empty() && kernel.sums_are_keys());
                 collector.take(Strip { queries: group, first, columns, has_lows, scores: &mut scores })?;
                 self.unchecked_bytes += (end - first) * row_bytes * group.len();
                 if self.unchecked_bytes > CHECKPOINT_BYTES {

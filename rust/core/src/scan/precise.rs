@@ -2,7 +2,7 @@
 //!
 //! Faster kernels only decide which rows are worth this, so results are the same on every path.
 
-use super::steps::{Gaps, Products, Squares, Step};
+use super::steps::{Dot, L1, SquaredL2, Step};
 use crate::rows::Element;
 use crate::simd::{Floats, Job, Simd, Vector, dispatch, prefetch};
 use crate::{Metric, Rows, with_element};
@@ -66,13 +66,13 @@ impl Scores<'_> {
             }
             let row = &values[number as usize * width..][..width];
             *score = match metric {
-                Metric::Manhattan => total::<Gaps<V>, _, _>(query, row),
+                Metric::Manhattan => total::<L1<V>, _, _>(query, row),
                 Metric::InnerProduct => 0.0 - dot::<V, _, _>(query, row),
                 Metric::Cosine => {
                     let lengths = (query_square * dot::<V, _, _>(row, row)).sqrt();
                     (2.0 - 2.0 * (dot::<V, _, _>(query, row) / lengths)).clamp(0.0, 4.0)
                 }
-                _ => total::<Squares<V>, _, _>(query, row),
+                _ => total::<SquaredL2<V>, _, _>(query, row),
             };
         }
     }
@@ -80,16 +80,20 @@ impl Scores<'_> {
 
 #[inline(always)]
 pub fn dot<V: Floats<Scalar = f64>, A: Element, B: Element>(a: &[A], b: &[B]) -> f64 {
-    total::<Products<V>, A, B>(a, b)
+    total::<Dot<V>, A, B>(a, b)
 }
 
 /// The distance between two rows: the Manhattan one for that metric, and otherwise the Euclidean.
 #[inline(always)]
-pub fn gap<V: Floats<Scalar = f64>, A: Element, B: Element>(metric: Metric, a: &[A], b: &[B]) -> f64 {
+pub fn norm_of_difference<V: Floats<Scalar = f64>, A: Element, B: Element>(
+    metric: Metric,
+    a: &[A],
+    b: &[B],
+) -> f64 {
     if metric == Metric::Manhattan {
-        total::<Gaps<V>, A, B>(a, b)
+        total::<L1<V>, A, B>(a, b)
     } else {
-        total::<Squares<V>, A, B>(a, b).sqrt()
+        total::<SquaredL2<V>, A, B>(a, b).sqrt()
     }
 }
 
@@ -135,8 +139,8 @@ pub fn normalize<T: Element>(rows: Rows, target: &mut [T]) {
         #[inline(always)]
         fn run<S: Simd>(self) {
             let Self(rows, target) = self;
-            with_element!(rows.dtype, Source => {
-                for (row, target) in rows.values::<Source>().chunks_exact(rows.width).zip(target.chunks_exact_mut(rows.width)) {
+            with_element!(rows.dtype, Given => {
+                for (row, target) in rows.values::<Given>().chunks_exact(rows.width).zip(target.chunks_exact_mut(rows.width)) {
                     let scale = 1.0 / dot::<S::F64, _, _>(row, row).sqrt();
                     for (target, &value) in target.iter_mut().zip(row) {
                         *target = T::nearest(Into::<f64>::into(value) * scale);

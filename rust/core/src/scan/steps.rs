@@ -64,16 +64,16 @@ macro_rules! step {
 
 step!(
     /// Squared distances of bytes, for rows that have no bias at hand.
-    ByteSquares: Ints; |total, row, query| total.add_squares(row.byte_gaps(query))
+    ByteSquaredL2: Ints; |total, row, query| total.add_squares(row.abs_diff(query))
 );
-step!(ByteGaps: Ints, HEAVY = true; |total, row, query| total.add_bytes(row.byte_gaps(query)));
-step!(DifferingBits: Ints, HEAVY = V::LANES < 16; |total, row, query| total.add_ones(row.xor(query)));
+step!(ByteL1: Ints, HEAVY = true; |total, row, query| total.add_bytes(row.abs_diff(query)));
+step!(Hamming: Ints, HEAVY = V::LANES < 16; |total, row, query| total.add_popcount(row.xor(query)));
 step!(
     /// Subtracts first, so that a common offset costs no digits and equal rows are exactly 0 apart.
-    Squares: Floats; |total, row, query| {
-        let gap = row.sub(query);
-        total.add_product(gap, gap)
+    SquaredL2: Floats; |total, row, query| {
+        let difference = row.sub(query);
+        total.add_product(difference, difference)
     }
 );
-step!(Gaps: Floats, HEAVY = true; |total, row, query| total.add(row.sub(query).abs()));
-step!(Products: Floats; |total, row, query| total.add_product(row, query));
+step!(L1: Floats, HEAVY = true; |total, row, query| total.add(row.sub(query).abs()));
+step!(Dot: Floats; |total, row, query| total.add_product(row, query));

@@ -6,7 +6,7 @@
 //! across lanes.
 
 use super::kernel::{float_key, spherical};
-use super::steps::{ByteDot, ByteGaps, DifferingBits, Gaps, Products, Scalar, Squares, Step};
+use super::steps::{ByteDot, ByteL1, Dot, Hamming, L1, Scalar, SquaredL2, Step};
 use super::{BLOCK, Batch, GROUP, LONGEST_STRIP, STRIDE, Scores};
 use crate::buffer::LINE;
 use crate::simd::{Ints, Job, Simd, Vector, dispatch, prefetch_line, vectorized};
@@ -59,15 +59,15 @@ pub fn score(batch: &Batch, queries: &[u32], blocks: &[u8], ahead: &mut &[u8], s
         }};
     }
     match (kernel.lanes, kernel.metric) {
-        (Dtype::U8, Metric::Hamming | Metric::SphericalHamming) => run!(DifferingBits, Ints),
-        (Dtype::U8, Metric::Manhattan) => run!(ByteGaps, Ints),
+        (Dtype::U8, Metric::Hamming | Metric::SphericalHamming) => run!(Hamming, Ints),
+        (Dtype::U8, Metric::Manhattan) => run!(ByteL1, Ints),
         (Dtype::U8, _) => run!(ByteDot, Ints),
-        (Dtype::F32, Metric::Manhattan) => run!(Gaps, F32),
-        (Dtype::F32, Metric::InnerProduct) => run!(Products, F32),
-        (Dtype::F32, _) => run!(Squares, F32),
-        (Dtype::F64, Metric::Manhattan) => run!(Gaps, F64),
-        (Dtype::F64, Metric::InnerProduct) => run!(Products, F64),
-        (Dtype::F64, _) => run!(Squares, F64),
+        (Dtype::F32, Metric::Manhattan) => run!(L1, F32),
+        (Dtype::F32, Metric::InnerProduct) => run!(Dot, F32),
+        (Dtype::F32, _) => run!(SquaredL2, F32),
+        (Dtype::F64, Metric::Manhattan) => run!(L1, F64),
+        (Dtype::F64, Metric::InnerProduct) => run!(Dot, F64),
+        (Dtype::F64, _) => run!(SquaredL2, F64),
     }
 
     if !kernel.sums_are_keys() {

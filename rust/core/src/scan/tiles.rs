@@ -219,7 +219,7 @@ fn bias<V: Ints>(kernel: Kernel, lines: &[i32], lane: usize) -> V {
     for line in lines.as_chunks::<BLOCK>().0 {
         let bytes = V::read(&line[lane..]);
         if kernel.metric == Metric::SphericalHamming {
-            total = total.add_ones(bytes);
+            total = total.add_popcount(bytes);
         } else {
             (total, squares) = (total.add(V::zero().add_bytes(bytes)), squares.add_squares(bytes));
         }

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use super::pass::Pass;
 use super::{Deliver, Goal, Hits, Scope, Table};
-use crate::scan::{Kernel, Ruler, Split, queries_per_task};
+use crate::scan::{DistanceComputer, Kernel, Split, queries_per_task};
 use crate::{Dtype, Metric, Result, Rows, parallel};
 
 /// With fewer queries, making a byte filter for one search costs more than it saves.
@@ -29,9 +29,9 @@ pub fn scan_range(
     let tasks =
         split.queries.iter().flat_map(|queries| split.rows.iter().map(move |rows| (queries.clone(), rows)));
     let parts = parallel::map_on(split.threads, tasks, |(task, rows)| {
-        let everyone: Vec<u32> = (0..task.len() as u32).collect();
+        let all_queries: Vec<u32> = (0..task.len() as u32).collect();
         Pass::run(table, queries.slice(task.clone()), goal, scope.for_queries(task), |pass| {
-            pass.scan(range.start + rows.start..range.start + rows.end, 0..0, &everyone)?;
+            pass.scan(range.start + rows.start..range.start + rows.end, 0..0, &all_queries)?;
             pass.drain()
         })
     })?;
@@ -50,8 +50,8 @@ pub fn knn(metric: Metric, rows: Rows, queries: Option<Rows>, k: usize, deliver:
     }
     let narrowed = asked.cast(if asked.fits(rows.dtype) { rows.dtype } else { asked.dtype })?;
     let asked = narrowed.rows();
-    // A ruler meets bad values by itself and cannot overflow, which spares a pass over the memory.
-    let unchecked = k > 0 && asked.len > 0 && Ruler::beats_tiles(asked.len, rows);
+    // A distance computer meets bad values by itself and cannot overflow, which spares a pass over the memory.
+    let unchecked = k > 0 && asked.len > 0 && DistanceComputer::beats_tiles(asked.len, rows);
     let largest =
         if unchecked { rows.check_form(metric, "X").map(|()| 0.0)? } else { rows.check(metric, "X")? };
     let mut table = Table::of_rows(metric, rows, largest);

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::bound::Bound;
 use crate::rows::Element;
-use crate::scan::{Kernel, WIDEST_BYTES, dot, gap, normalize};
+use crate::scan::{Kernel, WIDEST_BYTES, dot, norm_of_difference, normalize};
 use crate::simd::{Floats, Job, Simd, dispatch, vectorized};
 use crate::{Dtype, Matrix, Metric, Result, Rows, parallel, random, with_element};
 
@@ -209,9 +209,9 @@ impl Round<'_> {
                 *byte = u8::nearest(*steps);
             }
             // The arithmetic above rounds too.
-            let error = gap::<V, _, _>(grid.metric, &steps, code) + width as f64 * 1e-12;
+            let error = norm_of_difference::<V, _, _>(grid.metric, &steps, code) + width as f64 * 1e-12;
             let reach = if grid.metric == Metric::InnerProduct {
-                gap::<V, _, _>(grid.metric, code, &middle)
+                norm_of_difference::<V, _, _>(grid.metric, code, &middle)
             } else {
                 0.0
             };

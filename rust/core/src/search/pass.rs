@@ -7,12 +7,12 @@ use super::closest::{Closest, NOTHING};
 use super::judge::Judge;
 use super::shortlist::Shortlists;
 use super::{Goal, Hit, Hits, Scope, Table};
-use crate::scan::{Collector, Kernel, Scanner, Source};
+use crate::scan::{Collector, Kernel, ScanInput, Scanner};
 use crate::{Dtype, Result, Rows};
 
 pub struct Pass<'a> {
     scanner: Scanner<'a>,
-    source: Source<'a>,
+    input: ScanInput<'a>,
     keeper: Keeper<'a>,
 }
 
@@ -35,9 +35,9 @@ impl Pass<'_> {
         // A rough search never changes its kernel, or its hits would depend on the rest of the batch.
         let encoded = encoded.filter(|&(_, _, strays)| scope.is_rough || strays * 16 <= queries.len);
         let (codes, bounds) = encoded.map(|(codes, bounds, _)| (codes, bounds)).unzip();
-        let (kernel, source, scanned, bounds) = match (table.tiles, &codes, bounds) {
+        let (kernel, input, scanned, bounds) = match (table.tiles, &codes, bounds) {
             (Some(tiles), Some(codes), Some(bounds)) => {
-                (tiles.kernel, Source::Tiles(tiles), codes.rows(), bounds)
+                (tiles.kernel, ScanInput::Tiles(tiles), codes.rows(), bounds)
             }
             _ => {
                 let largest = table.largest.max(queries.check(table.metric, "queries")?);
@@ -56,7 +56,7 @@ impl Pass<'_> {
         } else {
             Keeper::Shortlists(Shortlists::new(Judge { table, queries, kernel, bounds, scope, goal }))
         };
-        work(&mut Pass { scanner: Scanner::new(kernel, scanned)?.filtering(), source, keeper })
+        work(&mut Pass { scanner: Scanner::new(kernel, scanned)?.filtering(), input, keeper })
     }
 
     pub fn scan(&mut self, range: Range<usize>, upcoming: Range<usize>, queries: &[u32]) -> Result<()> {
@@ -64,7 +64,7 @@ impl Pass<'_> {
             Keeper::Closest(closest, _) => closest,
             Keeper::Shortlists(lists) => lists,
         };
-        self.scanner.scan(self.source, range, upcoming, queries, collector)
+        self.scanner.scan(self.input, range, upcoming, queries, collector)
     }
 
     /// How many rows have been scored precisely.

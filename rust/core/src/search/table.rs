@@ -16,7 +16,7 @@ use super::{Goal, Grid, Scope};
 use crate::error::intact;
 use crate::file::{Reader, Writer};
 use crate::rows::MOST_ROWS;
-use crate::scan::{Kernel, Source, Tiles};
+use crate::scan::{Kernel, ScanInput, Tiles};
 use crate::{Dtype, Matrix, Metric, Result, Rows};
 
 /// Checking a row precisely costs about as much as this many rows in the float tile.
@@ -50,14 +50,15 @@ impl<'a> Table<'a> {
         self.tiles.map_or_else(unfiltered, |tiles| tiles.kernel)
     }
 
-    pub(super) fn originals(&self) -> Source<'a> {
-        self.rows.map_or_else(|| Source::Tiles(self.tiles.expect("a table has rows or tiles")), Source::Rows)
+    pub(super) fn originals(&self) -> ScanInput<'a> {
+        self.rows
+            .map_or_else(|| ScanInput::Tiles(self.tiles.expect("a table has rows or tiles")), ScanInput::Rows)
     }
 
     pub fn gather(&self, positions: &[u32]) -> Result<Matrix> {
         match self.originals() {
-            Source::Rows(rows) => rows.gather(positions),
-            Source::Tiles(tiles) => tiles.unpack(positions.iter().map(|&position| position as usize)),
+            ScanInput::Rows(rows) => rows.gather(positions),
+            ScanInput::Tiles(tiles) => tiles.unpack(positions.iter().map(|&position| position as usize)),
         }
     }
 
@@ -80,10 +81,10 @@ impl<'a> Table<'a> {
         let numbers: Vec<u32> =
             (0..TRIAL_QUERIES).map(|n| ((2 * n + 1) * rows.len / (2 * TRIAL_QUERIES)) as u32).collect();
         let filtered = Table { tiles: Some(&tiles), grid: Some(&grid), ..*self };
-        let everyone: Vec<u32> = (0..TRIAL_QUERIES as u32).collect();
+        let all_queries: Vec<u32> = (0..TRIAL_QUERIES as u32).collect();
         let goal = Goal::Nearest(k + 1);
         let checks = Pass::run(filtered, rows.gather(&numbers)?.rows(), goal, Scope::everything(), |pass| {
-            pass.scan(0..rows.len, 0..0, &everyone)?;
+            pass.scan(0..rows.len, 0..0, &all_queries)?;
             pass.drain()?;
             Ok(pass.checks() / TRIAL_QUERIES)
         })?;

@@ -79,7 +79,7 @@ impl<const VNNI: bool> Ints for Avx2<VNNI> {
             let first = _mm256_permute2x128_si256::<0x20>(low, high);
             (Self(first), Self(_mm256_permute2x128_si256::<0x31>(low, high)))
         }
-        fn byte_gaps(self, other: Self) -> Self {
+        fn abs_diff(self, other: Self) -> Self {
             Self(_mm256_sub_epi8(_mm256_max_epu8(self.0, other.0), _mm256_min_epu8(self.0, other.0)))
         }
         fn add_dot(self, unsigned: Self, signed: Self) -> Self {
@@ -96,7 +96,7 @@ impl<const VNNI: bool> Ints for Avx2<VNNI> {
             }
             self.add(Self(_mm256_madd_epi16(_mm256_maddubs_epi16(bytes.0, ones), _mm256_set1_epi16(1))))
         }
-        fn add_ones(self, bits: Self) -> Self {
+        fn add_popcount(self, bits: Self) -> Self {
             let ones = _mm256_broadcastsi128_si256(_mm_setr_epi8(0, 1, 1, 2, 1, 2, 2, 3, 1, 2, 2, 3, 2, 3, 3, 4));
             let nibble = _mm256_set1_epi8(15);
             let low = _mm256_shuffle_epi8(ones, _mm256_and_si256(bits.0, nibble));

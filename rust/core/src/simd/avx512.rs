@@ -54,13 +54,13 @@ impl<const POPCOUNT: bool> Ints for Avx512<POPCOUNT> {
             let first = _mm512_permutex2var_epi32(self.0, low, other.0);
             (Self(first), Self(_mm512_permutex2var_epi32(self.0, high, other.0)))
         }
-        fn byte_gaps(self, other: Self) -> Self {
+        fn abs_diff(self, other: Self) -> Self {
             Self(_mm512_sub_epi8(_mm512_max_epu8(self.0, other.0), _mm512_min_epu8(self.0, other.0)))
         }
         fn add_dot(self, unsigned: Self, signed: Self) -> Self {
             Self(_mm512_dpbusd_epi32(self.0, unsigned.0, signed.0))
         }
-        fn add_ones(self, bits: Self) -> Self {
+        fn add_popcount(self, bits: Self) -> Self {
             if POPCOUNT {
                 return self.add(Self(_mm512_popcnt_epi32(bits.0)));
             }

@@ -88,11 +88,11 @@ pub trait Ints: Vector<Scalar = i32> {
     /// Alternates the lanes of the two vectors.
     fn zip(self, other: Self) -> (Self, Self);
     /// The absolute differences of unsigned bytes.
-    fn byte_gaps(self, other: Self) -> Self;
+    fn abs_diff(self, other: Self) -> Self;
     /// Adds the four products `(unsigned - DOT_SHIFT) * signed` of each lane.
     fn add_dot(self, unsigned: Self, signed: Self) -> Self;
     /// Adds the number of set bits in each lane.
-    fn add_ones(self, bits: Self) -> Self;
+    fn add_popcount(self, bits: Self) -> Self;
 
     /// [`Self::add_dot`] with one word of `signed` in every lane.
     ///

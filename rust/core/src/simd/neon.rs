@@ -84,7 +84,7 @@ impl<const DOT: bool> Ints for Neon<DOT> {
         fn zip(self, other: Self) -> (Self, Self) {
             (Self(vzip1q_s32(self.0, other.0)), Self(vzip2q_s32(self.0, other.0)))
         }
-        fn byte_gaps(self, other: Self) -> Self { Self(vreinterpretq_s32_u8(vabdq_u8(self.bytes(), other.bytes()))) }
+        fn abs_diff(self, other: Self) -> Self { Self(vreinterpretq_s32_u8(vabdq_u8(self.bytes(), other.bytes()))) }
         fn add_dot(self, unsigned: Self, signed: Self) -> Self {
             let shifted = veorq_u8(unsigned.bytes(), vdupq_n_u8(128));
             if DOT {
@@ -108,7 +108,7 @@ impl<const DOT: bool> Ints for Neon<DOT> {
             let low = vpaddlq_u16(vmull_u8(vget_low_u8(bytes), vget_low_u8(bytes)));
             self.add(Self(vreinterpretq_s32_u32(vpaddq_u32(low, vpaddlq_u16(vmull_high_u8(bytes, bytes))))))
         }
-        fn add_ones(self, bits: Self) -> Self { self.add_bytes(Self(vreinterpretq_s32_u8(vcntq_u8(bits.bytes())))) }
+        fn add_popcount(self, bits: Self) -> Self { self.add_bytes(Self(vreinterpretq_s32_u8(vcntq_u8(bits.bytes())))) }
     }
 }
 

@@ -90,7 +90,7 @@ impl Ints for Lanes<i32, 4> {
             let (a, b) = (self.0, other.0);
             (Self([a[0], b[0], a[1], b[1]]), Self([a[2], b[2], a[3], b[3]]))
         }
-        fn byte_gaps(self, other: Self) -> Self {
+        fn abs_diff(self, other: Self) -> Self {
             let [a, b]: [[u8; 16]; 2] = bytemuck::cast([self.0, other.0]);
             Self(bytemuck::cast(Lanes(a).with(Lanes(b), u8::abs_diff).0))
         }
@@ -102,7 +102,7 @@ impl Ints for Lanes<i32, 4> {
             let [even, odd]: [[i32; 4]; 2] = bytemuck::cast([even.0, odd.0]);
             self.add(Self(even).with(Self(odd), |a, b| (a >> 16) + (a << 16 >> 16) + (b >> 16) + (b << 16 >> 16)))
         }
-        fn add_ones(self, bits: Self) -> Self {
+        fn add_popcount(self, bits: Self) -> Self {
             self.with(bits, |total, bits| total.wrapping_add(bits.count_ones() as i32))
         }
     }

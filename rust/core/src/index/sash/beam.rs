@@ -2,7 +2,7 @@
 
 use super::graph::Graph;
 use super::space::{Space, Visited};
-use crate::scan::Ruler;
+use crate::scan::DistanceComputer;
 use crate::search::{Entry, entry, entry_key, sort_distinct};
 
 pub struct Beam {
@@ -40,7 +40,7 @@ impl Beam {
         &mut self,
         graph: &Graph,
         space: Space,
-        ruler: &Ruler,
+        computer: &DistanceComputer,
         starts: &[u32],
         mut sift: impl FnMut(&mut Vec<Entry>),
     ) {
@@ -57,7 +57,7 @@ impl Beam {
                     break;
                 }
                 let mut measured = std::mem::take(&mut self.measured);
-                space.measure(ruler, &visited.nodes()[due], &mut measured);
+                space.measure(computer, &visited.nodes()[due], &mut measured);
                 sift(&mut measured);
                 self.admit(&mut measured, |node| links[node as usize].fetch());
                 (self.measured, due) = (measured, next.unwrap_or_default());

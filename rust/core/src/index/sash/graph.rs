@@ -78,7 +78,7 @@ impl Graph {
             let lists = parallel::map(batch.chunks(64), |batch| {
                 let (mut beam, mut lists) = (Beam::new(INSERTION_BEAM), Vec::with_capacity(batch.len()));
                 for &node in batch {
-                    beam.search(self, space, &space.ruler(node), &starts(done, node), |_| ());
+                    beam.search(self, space, &space.computer(node), &starts(done, node), |_| ());
                     lists.push(prune(space, beam.entries().filter(|&entry| entry as u32 != node).collect()));
                 }
                 Ok(lists)
@@ -139,7 +139,7 @@ impl Graph {
 fn reprune(space: Space, node: u32, nodes: &[u32]) -> Links {
     let mut candidates = Vec::with_capacity(nodes.len());
     space.fetch(nodes);
-    space.measure(&space.ruler(node), nodes, &mut candidates);
+    space.measure(&space.computer(node), nodes, &mut candidates);
     // Of equally near rows the latest are kept, or those that come after many equal ones would have no way in.
     candidates.reverse();
     candidates.sort_by_key(|&entry| entry_key(entry));
@@ -159,7 +159,7 @@ fn prune(space: Space, mut candidates: Vec<Entry>) -> Links {
     let mut keys = vec![0; nodes.len()];
     while !nodes.is_empty() && links.len() < PRUNED_LINKS {
         links.push(nodes[0]);
-        space.ruler(nodes[0]).measure(space.rows, &nodes[1..], &mut keys[1..]);
+        space.computer(nodes[0]).measure(space.rows, &nodes[1..], &mut keys[1..]);
         let mut kept = 0;
         for nth in 1..nodes.len() {
             let survives = keys[nth] > limits[nth];

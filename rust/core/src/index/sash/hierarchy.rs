@@ -10,7 +10,7 @@ use super::space::{Space, Visited, keep_lowest};
 use crate::buffer::Buffer;
 use crate::error::intact;
 use crate::file::{Reader, Writer};
-use crate::scan::Ruler;
+use crate::scan::DistanceComputer;
 use crate::search::{Cells, Entry, entry, entry_key};
 use crate::{Result, parallel};
 
@@ -104,7 +104,7 @@ impl Hierarchy {
             let mut found = Vec::new();
             // Each node breaks ties its own way, or equal rows would all apply to the same parents.
             let salt = node.wrapping_mul(0x9e37_79b9).rotate_left(16);
-            self.descend(space, &space.ruler(node), salt, |level, seen| {
+            self.descend(space, &space.computer(node), salt, |level, seen| {
                 keep_lowest(seen, width);
                 if level == last_level {
                     seen.sort_unstable();
@@ -123,7 +123,7 @@ impl Hierarchy {
     pub fn descend(
         &self,
         space: Space,
-        ruler: &Ruler,
+        computer: &DistanceComputer,
         salt: u32,
         mut keep: impl FnMut(usize, &mut Vec<Entry>),
     ) {
@@ -136,7 +136,7 @@ impl Hierarchy {
                 if space.rows.bytes().len() > 1 << 20 {
                     space.fetch(visited.nodes());
                 }
-                space.measure(ruler, visited.nodes(), &mut seen);
+                space.measure(computer, visited.nodes(), &mut seen);
                 seen.iter_mut().for_each(|entry| *entry ^= Entry::from(salt));
                 keep(level, &mut seen);
                 visited.clear();

@@ -51,8 +51,8 @@ impl Structure for Published {
         let widths = self.widths(effort.max(k));
         in_tasks(table, queries.rows, self.cost(effort.max(k)), scope, |queries, scope| {
             let (space, bounds) = Space::seen_from(table, queries);
-            Walks { space, queries, bounds }.run(table, queries, k, scope, |query, ruler, candidates| {
-                self.hierarchy.descend(space, ruler, 0, |level, seen| {
+            Walks { space, queries, bounds }.run(table, queries, k, scope, |query, computer, candidates| {
+                self.hierarchy.descend(space, computer, 0, |level, seen| {
                     if level > 0 && scope.blind.is_some() {
                         seen.retain(|&entry| !scope.hides(query, entry as u32));
                     }

@@ -9,7 +9,7 @@ use crate::buffer::Buffer;
 use crate::error::intact;
 use crate::file::{Reader, Writer};
 use crate::index::{Built, Contents, Queries, Structure};
-use crate::scan::Ruler;
+use crate::scan::DistanceComputer;
 use crate::search::{Cells, Grid, Hits, Scope, Store, Table};
 use crate::{Dtype, Matrix, Metric, Result, Rows, parallel, random};
 
@@ -58,7 +58,7 @@ pub fn build(given: Table, shuffled: Vec<u32>, settings: SashSettings) -> Result
     let (space, mut graph) = (space_of(store.table(), &codes), Graph::default());
     graph.insert(space, &turns, |turn, node| match turn < top.positions.len() {
         true => vec![turns[0]],
-        false => top.starts(space, &space.ruler(node)),
+        false => top.starts(space, &space.computer(node)),
     })?;
     let refined = Refined { top, graph, codes };
     Ok(Built { store, order: Some(order), structure: Some(Box::new(refined)) })
@@ -72,9 +72,9 @@ fn space_of<'a>(table: Table<'a>, codes: &'a Option<(Grid, Matrix)>) -> Space<'a
 
 impl Top {
     /// The nodes that a narrow descent keeps on all levels, nearest first.
-    fn nearest(&self, space: Space, ruler: &Ruler) -> impl Iterator<Item = u32> {
+    fn nearest(&self, space: Space, computer: &DistanceComputer) -> impl Iterator<Item = u32> {
         let mut kept = Vec::with_capacity(32);
-        self.hierarchy.descend(Space { rows: self.rows.rows(), ..space }, ruler, 0, |_, seen| {
+        self.hierarchy.descend(Space { rows: self.rows.rows(), ..space }, computer, 0, |_, seen| {
             // So few are kept that picking them one by one beats a general selection.
             for place in 0..DESCENT_WIDTH.min(seen.len()) {
                 let lowest = (place..seen.len()).min_by_key(|&nth| seen[nth]).unwrap_or(place);
@@ -87,8 +87,11 @@ impl Top {
         kept.into_iter().map(|entry| entry as u32)
     }
 
-    fn starts(&self, space: Space, ruler: &Ruler) -> Vec<u32> {
-        self.nearest(space, ruler).take(2 * DESCENT_WIDTH).map(|node| self.positions[node as usize]).collect()
+    fn starts(&self, space: Space, computer: &DistanceComputer) -> Vec<u32> {
+        self.nearest(space, computer)
+            .take(2 * DESCENT_WIDTH)
+            .map(|node| self.positions[node as usize])
+            .collect()
     }
 
     /// The rows by their nearest top node, and those in depth-first order, so that near rows lie close together.
@@ -101,7 +104,7 @@ impl Top {
             }
         }
         let rank_of =
-            |row: usize| ranks[self.nearest(space, &space.ruler(row as u32)).next().unwrap_or(0) as usize];
+            |row: usize| ranks[self.nearest(space, &space.computer(row as u32)).next().unwrap_or(0) as usize];
         let parts = parallel::map(parallel::ranges(space.rows.len, 1024), |rows| {
             Ok(rows.map(rank_of).collect::<Vec<_>>())
         })?;
@@ -137,8 +140,8 @@ impl Refined {
         };
         let (mut beam, filtered) = (Beam::new(width), scope.mask.is_some());
         let walks = Walks { space, queries: codes.as_ref().map_or(queries, Matrix::rows), bounds };
-        walks.run(table, queries, k, scope, |query, ruler, candidates| {
-            beam.search(&self.graph, space, ruler, &self.top.starts(space, ruler), |measured| {
+        walks.run(table, queries, k, scope, |query, computer, candidates| {
+            beam.search(&self.graph, space, computer, &self.top.starts(space, computer), |measured| {
                 if scope.blind.is_some() {
                     measured.retain(|&entry| !scope.hides(query, entry as u32));
                 }
@@ -196,7 +199,7 @@ impl Structure for Refined {
         let space = space_of(table, &self.codes);
         let turns: Vec<u32> =
             random::shuffled(table.len - first, first as u64).iter().map(|n| n + first as u32).collect();
-        self.graph.insert(space, &turns, |_, node| self.top.starts(space, &space.ruler(node)))
+        self.graph.insert(space, &turns, |_, node| self.top.starts(space, &space.computer(node)))
     }
 
     fn is_outgrown(&self, stored: usize) -> bool {

@@ -3,7 +3,7 @@
 use std::cell::RefCell;
 
 use crate::buffer::LINE;
-use crate::scan::{Kernel, Ruler};
+use crate::scan::{DistanceComputer, Kernel};
 use crate::search::{Bound, Entry, Goal, Hit, Hits, Judge, Scope, Table, Verdict, entry};
 use crate::simd::prefetch_line;
 use crate::{Dtype, Result, Rows, parallel};
@@ -27,14 +27,14 @@ impl<'a> Space<'a> {
         let kernel =
             Kernel::fitting(table.metric, table.dtype.max(queries.dtype), table.width, table.largest);
         let inexact = if kernel.lanes == Dtype::U8 { 0 } else { queries.len };
-        // A ruler computes inner products precisely, so their bound needs no magnitude.
+        // A distance computer scores inner products precisely, so their bound needs no magnitude.
         let bounds = (0..inexact).map(|query| Bound::rounded(kernel, queries.row(query), 0.0)).collect();
         (Self { kernel, ..Self::of(table) }, bounds)
     }
 
     #[inline]
-    pub fn ruler(&self, position: u32) -> Ruler<'a> {
-        Ruler::new(self.kernel, self.rows.row(position as usize))
+    pub fn computer(&self, position: u32) -> DistanceComputer<'a> {
+        DistanceComputer::new(self.kernel, self.rows.row(position as usize))
     }
 
     /// Starts loading the rows at `positions`. The processor goes on by itself where they are long.
@@ -52,10 +52,10 @@ impl<'a> Space<'a> {
 
     /// Appends an entry for each of `positions`.
     #[inline]
-    pub fn measure(&self, ruler: &Ruler, positions: &[u32], entries: &mut Vec<Entry>) {
+    pub fn measure(&self, computer: &DistanceComputer, positions: &[u32], entries: &mut Vec<Entry>) {
         let mut keys = [0; 64];
         for run in positions.chunks(keys.len()) {
-            ruler.measure(self.rows, run, &mut keys);
+            computer.measure(self.rows, run, &mut keys);
             entries.extend(run.iter().zip(&keys).map(|(&position, &key)| entry(key, position)));
         }
     }
@@ -114,14 +114,14 @@ pub struct Walks<'a> {
 }
 
 impl Walks<'_> {
-    /// Ranks the candidates that `walk` finds for each of the task's `queries`, given by number and ruler.
+    /// Ranks the candidates that `walk` finds for each query, from its number and its distance computer.
     pub fn run(
         self,
         table: Table,
         queries: Rows,
         k: usize,
         scope: Scope,
-        mut walk: impl FnMut(usize, &Ruler, &mut Vec<Entry>),
+        mut walk: impl FnMut(usize, &DistanceComputer, &mut Vec<Entry>),
     ) -> Result<Hits> {
         let judge = Judge {
             table,
@@ -134,7 +134,7 @@ impl Walks<'_> {
         let (mut hits, mut candidates, mut verdict) = (Hits::default(), Vec::new(), Verdict::default());
         for query in 0..queries.len {
             candidates.clear();
-            walk(query, &Ruler::new(self.space.kernel, self.queries.row(query)), &mut candidates);
+            walk(query, &DistanceComputer::new(self.space.kernel, self.queries.row(query)), &mut candidates);
             judge.rank(query, &mut candidates, &mut verdict)?;
             // Among rows that the keys cannot tell apart a walk is blind. Finding nothing leads to a scan.
             let blurred = |(bound, last): (&Bound, Hit)| bound.blurs(judge.kernel, last.score);

@@ -57,13 +57,13 @@ proptest! {
     fn with_room_for_all_each_node_is_a_child_of_its_nearest_candidate(len in 2..200usize, seed: u64) {
         let rows = bytes(len, 255, seed);
         let hierarchy = Hierarchy::build(space(&rows), 100, 200).unwrap();
-        let gap = |a: usize, b: usize| -> i32 {
+        let squared_l2 = |a: usize, b: usize| -> i32 {
             (0..WIDTH).map(|column| (i32::from(rows[a * WIDTH + column]) - i32::from(rows[b * WIDTH + column])).pow(2)).sum()
         };
         let ends = level_ends(len);
         for (start, next) in std::iter::once(0).chain(ends.iter().copied()).zip(ends.windows(2)) {
             for node in next[0]..next[1] {
-                let nearest = (start..next[0]).min_by_key(|&parent| gap(node, parent)).unwrap();
+                let nearest = (start..next[0]).min_by_key(|&parent| squared_l2(node, parent)).unwrap();
                 prop_assert!(hierarchy.children_of(nearest as u32).contains(&(node as u32)));
             }
         }

@@ -1,4 +1,4 @@
-//! One query against rows that are not packed: for graph walks, and for scans of one or two queries.
+//! The distance computer: one query against unpacked rows, for graph walks and scans of one or two queries.
 //!
 //! The steps are those of the tile loop, but the lanes are columns, and are summed at the end.
 
@@ -6,7 +6,7 @@ use std::ops::Range;
 use std::sync::OnceLock;
 
 use super::kernel::{float_key, spherical};
-use super::steps::{ByteGaps, ByteSquares, DifferingBits, Gaps, Squares, Step};
+use super::steps::{ByteL1, ByteSquaredL2, Hamming, L1, SquaredL2, Step};
 use super::{Kernel, Precise};
 use crate::buffer::LINE;
 use crate::simd::{Floats, Ints, Job, Simd, Vector, dispatch, prefetch_line, vectorized};
@@ -16,13 +16,13 @@ use crate::{Dtype, Error, Metric, Result, Rows};
 const LOOKAHEAD_BYTES: usize = 4096;
 
 /// Gives the keys of one query against any rows, on the scale of its kernel.
-pub struct Ruler<'a> {
+pub struct DistanceComputer<'a> {
     kernel: Kernel,
     query: Rows<'a>,
     precise: OnceLock<Precise>,
 }
 
-impl<'a> Ruler<'a> {
+impl<'a> DistanceComputer<'a> {
     #[inline]
     pub fn new(kernel: Kernel, query: Rows<'a>) -> Self {
         Self { kernel, query, precise: OnceLock::new() }
@@ -104,11 +104,11 @@ impl<F: Fn(usize) -> usize, const SEQUENTIAL: bool> Job for Sums<'_, F, SEQUENTI
             };
         }
         match (self.rows.dtype, self.metric) {
-            (Dtype::U8, Metric::Hamming) => each!(DifferingBits<S::Ints>, |total| total.sum()),
-            (Dtype::U8, Metric::Manhattan) => each!(ByteGaps<S::Ints>, |total| total.sum()),
-            (Dtype::U8, _) => each!(ByteSquares<S::Ints>, |total| total.sum()),
-            (_, Metric::Manhattan) => each!(Gaps<S::F32>, |total| total.sum().to_bits() as i32),
-            _ => each!(Squares<S::F32>, |total| total.sum().to_bits() as i32),
+            (Dtype::U8, Metric::Hamming) => each!(Hamming<S::Ints>, |total| total.sum()),
+            (Dtype::U8, Metric::Manhattan) => each!(ByteL1<S::Ints>, |total| total.sum()),
+            (Dtype::U8, _) => each!(ByteSquaredL2<S::Ints>, |total| total.sum()),
+            (_, Metric::Manhattan) => each!(L1<S::F32>, |total| total.sum().to_bits() as i32),
+            _ => each!(SquaredL2<S::F32>, |total| total.sum().to_bits() as i32),
         }
         self.rows.dtype == Dtype::U8
             || self.keys.iter().fold(0, |top, &key| top.max(key as u32)) < f32::INFINITY.to_bits()
