@@ -18,7 +18,7 @@ struct Line([u8; LINE]);
 
 pub type SharedBytes = Arc<dyn Deref<Target = [u8]> + Send + Sync>;
 
-enum Storage {
+enum Backing {
     Heap(Vec<Line>),
     Pages(MmapMut),
     Shared(SharedBytes, Range<usize>),
@@ -26,7 +26,7 @@ enum Storage {
 
 /// A growable array. One that is backed by a file is copied when it first changes.
 pub struct Buffer<T> {
-    storage: Storage,
+    backing: Backing,
     len: usize,
     element: PhantomData<T>,
 }
@@ -34,16 +34,16 @@ pub struct Buffer<T> {
 impl<T: Pod> Buffer<T> {
     pub fn zeroed(len: usize) -> Result<Self> {
         let bytes = len.saturating_mul(size_of::<T>());
-        let storage = if bytes < HUGE_PAGE {
-            Storage::Heap(vec![Line::zeroed(); bytes.div_ceil(LINE)])
+        let backing = if bytes < HUGE_PAGE {
+            Backing::Heap(vec![Line::zeroed(); bytes.div_ceil(LINE)])
         } else {
             let pages = MmapMut::map_anon(bytes).map_err(|_| Error::OutOfMemory(bytes))?;
             // Huge pages spare most page faults and TLB misses; without them it is only slower.
             #[cfg(target_os = "linux")]
             let _ = pages.advise(memmap2::Advice::HugePage);
-            Storage::Pages(pages)
+            Backing::Pages(pages)
         };
-        Ok(Self { storage, len, element: PhantomData })
+        Ok(Self { backing, len, element: PhantomData })
     }
 
     pub fn copy_of(values: &[T]) -> Result<Self> {
@@ -56,19 +56,19 @@ impl<T: Pod> Buffer<T> {
     pub(crate) fn shared(bytes: SharedBytes, range: Range<usize>) -> Self {
         Self {
             len: range.len() / size_of::<T>(),
-            storage: Storage::Shared(bytes, range),
+            backing: Backing::Shared(bytes, range),
             element: PhantomData,
         }
     }
 
     pub fn edit(&mut self) -> Result<&mut [T]> {
-        if matches!(self.storage, Storage::Shared(..)) {
+        if matches!(self.backing, Backing::Shared(..)) {
             *self = Self::copy_of(self)?;
         }
-        let bytes = match &mut self.storage {
-            Storage::Heap(lines) => bytemuck::cast_slice_mut(lines),
-            Storage::Pages(pages) => &mut pages[..],
-            Storage::Shared(..) => unreachable!("copied above"),
+        let bytes = match &mut self.backing {
+            Backing::Heap(lines) => bytemuck::cast_slice_mut(lines),
+            Backing::Pages(pages) => &mut pages[..],
+            Backing::Shared(..) => unreachable!("copied above"),
         };
         Ok(bytemuck::cast_slice_mut(&mut bytes[..self.len * size_of::<T>()]))
     }
@@ -78,7 +78,7 @@ impl<T: Pod> Buffer<T> {
         if self.len + additional > self.bytes().len() / size_of::<T>() {
             let mut larger = Self::zeroed(self.len + additional.max(self.len / 2))?;
             larger.edit()?[..self.len].copy_from_slice(self);
-            self.storage = larger.storage;
+            self.backing = larger.backing;
         }
         Ok(())
     }
@@ -98,17 +98,17 @@ impl<T: Pod> Buffer<T> {
 
     #[inline]
     fn bytes(&self) -> &[u8] {
-        match &self.storage {
-            Storage::Heap(lines) => bytemuck::cast_slice(lines),
-            Storage::Pages(pages) => pages,
-            Storage::Shared(bytes, range) => &bytes[range.clone()],
+        match &self.backing {
+            Backing::Heap(lines) => bytemuck::cast_slice(lines),
+            Backing::Pages(pages) => pages,
+            Backing::Shared(bytes, range) => &bytes[range.clone()],
         }
     }
 }
 
 impl<T> Default for Buffer<T> {
     fn default() -> Self {
-        Self { storage: Storage::Heap(Vec::new()), len: 0, element: PhantomData }
+        Self { backing: Backing::Heap(Vec::new()), len: 0, element: PhantomData }
     }
 }
 

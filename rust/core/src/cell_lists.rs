@@ -4,13 +4,13 @@ use std::ops::Range;
 
 use crate::buffer::Buffer;
 use crate::file::{Reader, Writer};
-use crate::search::{Cells, Deliver, Hits, Scope, Store};
+use crate::search::{Cells, Deliver, Filter, Hits, Storage};
 use crate::{Matrix, Metric, Result, Rows, require};
 
 pub const KIND: &str = "cell lists";
 
 pub struct CellLists {
-    store: Store,
+    storage: Storage,
     offsets: Buffer<u32>,
     /// The file behind the tiles. A search reads little of it, so only that much is verified.
     file: Option<Reader>,
@@ -27,14 +27,14 @@ impl CellLists {
         );
         let offsets: Vec<u32> = offsets.iter().map(|&offset| offset as u32).collect();
         Ok(Self {
-            store: Store::packed(metric, rows, None, largest)?,
+            storage: Storage::packed(metric, rows, None, largest)?,
             offsets: Buffer::copy_of(&offsets)?,
             file: None,
         })
     }
 
     pub fn cells(&self) -> Cells<'_> {
-        Cells { table: self.store.table(), offsets: &self.offsets }
+        Cells { table: self.storage.table(), offsets: &self.offsets }
     }
 
     /// The `k` nearest rows in each query's `probes` different cells: over all of them, or for each `apart`.
@@ -70,32 +70,32 @@ impl CellLists {
             deliver(match apart {
                 true => lists.search_each(queries, cells, probes, k)?,
                 // Cells are not scanned in the order of their rows, so the first of a tie need not win.
-                false => lists.search(queries, probes, &choose, k, Scope::default())?,
+                false => lists.search(queries, probes, &choose, k, Filter::default())?,
             })
         })
     }
 
     pub fn rows(&self) -> Result<Matrix> {
-        let table = self.store.table();
+        let table = self.storage.table();
         self.verify(0..table.len)?;
         table.gather(&(0..table.len as u32).collect::<Vec<_>>())
     }
 
     pub fn writer(&self) -> Result<Writer<'_>> {
-        self.verify(0..self.store.table().len)?;
+        self.verify(0..self.storage.table().len)?;
         let mut file = Writer::new(KIND);
-        self.store.save(&mut file, "store");
+        self.storage.save(&mut file, "store");
         file.array("offsets", &self.offsets);
         Ok(file)
     }
 
     pub fn load(file: Reader) -> Result<Self> {
-        let (store, offsets) = (Store::load_unverified(&file, "store")?, file.array("offsets")?);
-        Cells::check(&offsets, store.table().len)?;
-        Ok(Self { store, offsets, file: Some(file) })
+        let (storage, offsets) = (Storage::load_unverified(&file, "store")?, file.array("offsets")?);
+        Cells::check(&offsets, storage.table().len)?;
+        Ok(Self { storage, offsets, file: Some(file) })
     }
 
     fn verify(&self, rows: Range<usize>) -> Result<()> {
-        self.file.as_ref().map_or(Ok(()), |file| self.store.verify(file, "store.tiles", rows))
+        self.file.as_ref().map_or(Ok(()), |file| self.storage.verify(file, "store.tiles", rows))
     }
 }

@@ -7,7 +7,7 @@
 
 use super::{Index, Kind, Queries, Structure, Tuning};
 use crate::error::intact;
-use crate::search::{Blind, Goal, Hit, Hits, Scope};
+use crate::search::{Filter, Goal, Hit, Hits, HoldOut};
 use crate::{Metric, Result, random};
 
 const COUNTED: usize = 10;
@@ -25,8 +25,8 @@ struct Trial<'a> {
     index: &'a Index,
     structure: &'a dyn Structure,
     queries: Queries<'a>,
-    scope: Scope<'a>,
-    blind: Blind<'a>,
+    filter: Filter<'a>,
+    hold_out: HoldOut<'a>,
 }
 
 impl Index {
@@ -46,19 +46,20 @@ impl Index {
         let Some(structure) = structure.filter(|_| is_large && target < 1.0) else { return Ok(exact) };
 
         // Without ids, hits are named by their numbers.
-        let scope = Scope { ids: None, first_wins: true, ..self.contents.labels.scope() };
-        let live: Vec<u32> = (0..stored as u32).filter(|&position| scope.allows(position)).collect();
+        let filter = Filter { ids: None, first_wins: true, ..self.contents.labels.filter() };
+        let live: Vec<u32> = (0..stored as u32).filter(|&position| filter.allows(position)).collect();
         let chosen = random::sample(live.len(), QUERIES, self.recipe.seed ^ 1);
         let positions: Vec<u32> = chosen.iter().map(|&nth| live[nth as usize]).collect();
-        let around: Vec<u32> = positions.iter().map(|&position| scope.number(position)).collect();
-        let (reach, nobody) =
-            ((live.len() / 100).min(LONGEST_BLIND_REACH) as u32, vec![Vec::new(); around.len()]);
-        let blind = Blind { around: &around, reach, siblings: &nobody };
+        let numbers: Vec<u32> = positions.iter().map(|&position| filter.number(position)).collect();
+        let (window, nobody) =
+            ((live.len() / 100).min(LONGEST_BLIND_REACH) as u32, vec![Vec::new(); numbers.len()]);
+        let hold_out = HoldOut { numbers: &numbers, window, siblings: &nobody };
         let found = self.with_stored(&positions, |queries| {
-            let trial = Trial { index: self, structure, queries, scope, blind };
+            let trial = Trial { index: self, structure, queries, filter, hold_out };
             let (siblings, truth) =
                 trial.survey(if trial.order_shows_siblings()? { 0 } else { SUSPECTED_SIBLINGS })?;
-            Trial { blind: Blind { siblings: &siblings, ..blind }, ..trial }.least_effort(target, &truth)
+            Trial { hold_out: HoldOut { siblings: &siblings, ..hold_out }, ..trial }
+                .least_effort(target, &truth)
         })?;
         Ok(found.map_or(exact, |(effort, recall)| Tuning {
             effort: Some(effort),
@@ -70,29 +71,30 @@ impl Index {
 
 impl Trial<'_> {
     fn search(&self, effort: usize) -> Result<Hits> {
-        let scope = Scope { blind: Some(self.blind), ..self.scope };
-        self.index.through(self.structure, self.queries, COUNTED, effort, scope)
+        let filter = Filter { hold_out: Some(self.hold_out), ..self.filter };
+        self.index.through(self.structure, self.queries, COUNTED, effort, filter)
     }
 
     /// Whether far more of the queries' neighbours lie within the blind's reach than chance would put there.
     fn order_shows_siblings(&self) -> Result<bool> {
-        let Blind { around, reach, .. } = self.blind;
-        let found = Trial { blind: Blind { reach: 0, ..self.blind }, ..*self }
+        let HoldOut { numbers, window, .. } = self.hold_out;
+        let found = Trial { hold_out: HoldOut { window: 0, ..self.hold_out }, ..*self }
             .search(self.structure.usual_effort())?;
-        let within = |(list, &around): (&[Hit], &u32)| {
-            list.iter().filter(|hit| hit.id.abs_diff(around.into()) <= reach.into()).count()
+        let within = |(list, &own): (&[Hit], &u32)| {
+            list.iter().filter(|hit| hit.id.abs_diff(own.into()) <= window.into()).count()
         };
-        let share = found.lists().zip(around).map(within).sum::<usize>() as f64 / found.all().len() as f64;
-        Ok(share > 3.0 * f64::from(2 * reach) / self.index.len() as f64 + 0.005)
+        let share = found.lists().zip(numbers).map(within).sum::<usize>() as f64 / found.all().len() as f64;
+        Ok(share > 3.0 * f64::from(2 * window) / self.index.len() as f64 + 0.005)
     }
 
     /// For each query, the positions of at least `fewest` siblings, and the score of the last hit that counts.
     fn survey(&self, fewest: usize) -> Result<(Vec<Vec<u32>>, Vec<f64>)> {
-        let (scope, metric) = (Scope { blind: Some(self.blind), ..self.scope }, self.index.table().metric);
-        let mut nearest = self.index.exactly(self.queries.rows, Goal::Nearest(SURVEYED), scope)?;
+        let (filter, metric) =
+            (Filter { hold_out: Some(self.hold_out), ..self.filter }, self.index.table().metric);
+        let mut nearest = self.index.exactly(self.queries.rows, Goal::Nearest(SURVEYED), filter)?;
         intact(nearest.lists().all(|list| list.len() == SURVEYED), "its rows are not numbers")?;
         if nearest.lists().filter(|list| list[SURVEYED - COUNTED].score == 0.0).count() > QUERIES / 100 {
-            nearest = self.index.exactly(self.queries.rows, Goal::Nearest(8 * SURVEYED), scope)?;
+            nearest = self.index.exactly(self.queries.rows, Goal::Nearest(8 * SURVEYED), filter)?;
         }
         let leap = match metric {
             Metric::InnerProduct => None,

@@ -7,7 +7,7 @@ use super::ivf::Ivf;
 use super::{Built, Contents, Queries, Structure};
 use crate::error::intact;
 use crate::file::{Reader, Writer};
-use crate::search::{Hits, Scope, Store, Table};
+use crate::search::{Filter, Hits, Storage, Table};
 use crate::spheres::Spheres;
 use crate::{Dtype, Matrix, Metric, Result, Rows};
 
@@ -20,8 +20,8 @@ pub fn build(rows: Rows, largest: f64, bits: usize, cells: Option<usize>, seed: 
     let spheres = Spheres::fit(rows, bits, seed)?;
     let (cells, order) = Ivf::train(Metric::Euclidean, rows, largest, cells, seed)?;
     let hashed = Hashed { spheres, cells };
-    let store = Store::packed(Metric::Hamming, hashed.codes(rows, "X")?.rows(), Some(&order), 255.0)?;
-    Ok(Built { store, order: Some(order), structure: Some(Box::new(hashed)) })
+    let storage = Storage::packed(Metric::Hamming, hashed.codes(rows, "X")?.rows(), Some(&order), 255.0)?;
+    Ok(Built { storage, order: Some(order), structure: Some(Box::new(hashed)) })
 }
 
 impl Hashed {
@@ -44,8 +44,15 @@ impl Structure for Hashed {
         self.cells.covered()
     }
 
-    fn search(&self, table: Table, queries: Queries, k: usize, effort: usize, scope: Scope) -> Result<Hits> {
-        self.cells.search(table, queries, k, effort, scope)
+    fn search(
+        &self,
+        table: Table,
+        queries: Queries,
+        k: usize,
+        effort: usize,
+        filter: Filter,
+    ) -> Result<Hits> {
+        self.cells.search(table, queries, k, effort, filter)
     }
 
     fn usual_effort(&self) -> usize {

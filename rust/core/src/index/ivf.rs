@@ -5,7 +5,7 @@ use crate::buffer::Buffer;
 use crate::error::intact;
 use crate::file::{Reader, Writer};
 use crate::kmeans::{KMeans, assign};
-use crate::search::{Cells, Goal, Hits, Mask, Scope, Store, Table, scan_range};
+use crate::search::{Cells, Filter, Goal, Hits, Mask, Storage, Table, scan_range};
 use crate::{Matrix, Metric, Result, Rows};
 
 const ROUNDS: usize = 6;
@@ -15,7 +15,7 @@ const USUAL_PROBES: usize = 8;
 const WAITING_SHARE: usize = 256;
 
 pub struct Ivf {
-    centres: Store,
+    centres: Storage,
     offsets: Buffer<u32>,
     /// The cells of the rows after the last cell. Any rows beyond these were removed when adding them failed.
     waiting: Vec<u32>,
@@ -23,8 +23,8 @@ pub struct Ivf {
 
 pub fn build(metric: Metric, rows: Rows, largest: f64, cells: Option<usize>, seed: u64) -> Result<Built> {
     let (ivf, order) = Ivf::train(metric, rows, largest, cells, seed)?;
-    let store = Store::packed(metric, rows, Some(&order), largest)?;
-    Ok(Built { store, order: Some(order), structure: Some(Box::new(ivf)) })
+    let storage = Storage::packed(metric, rows, Some(&order), largest)?;
+    Ok(Built { storage, order: Some(order), structure: Some(Box::new(ivf)) })
 }
 
 impl Ivf {
@@ -45,12 +45,12 @@ impl Ivf {
         };
         let centres = kmeans.centres(rows, cells)?;
         let (offsets, order) = Cells::sort(&assign(kmeans.metric, centres.rows(), rows)?, centres.rows().len);
-        let centres = Store::packed_for(metric, centres.rows(), None, largest, Some(rows))?;
+        let centres = Storage::packed_for(metric, centres.rows(), None, largest, Some(rows))?;
         Ok((Self { centres, offsets: Buffer::copy_of(&offsets)?, waiting: Vec::new() }, order))
     }
 
     pub fn load(file: &Reader, table: Table, metric: Metric, width: usize) -> Result<Self> {
-        let (centres, offsets) = (Store::load(file, "centres")?, file.array::<u32>("offsets")?);
+        let (centres, offsets) = (Storage::load(file, "centres")?, file.array::<u32>("offsets")?);
         let ivf = Self { centres, offsets, waiting: file.array("waiting")?.to_vec() };
         Cells::check(&ivf.offsets, table.len)?;
         let centres = ivf.centres.table();
@@ -72,7 +72,7 @@ impl Ivf {
 
     /// Sorts the waiting rows into their cells and drops the removed ones.
     pub fn regroup(&mut self, contents: &mut Contents) -> Result<()> {
-        let (table, cells) = (contents.store.table(), self.centres.table().len);
+        let (table, cells) = (contents.storage.table(), self.centres.table().len);
         let sorted =
             self.offsets.windows(2).zip(0..).flat_map(|(span, cell)| (span[0]..span[1]).map(move |_| cell));
         let cell_at: Vec<u32> = sorted.chain(self.waiting.iter().copied()).collect();
@@ -84,9 +84,9 @@ impl Ivf {
         labels.place(&order)?;
         let rows =
             table.gather(&order.iter().map(|&number| positions[number as usize]).collect::<Vec<_>>())?;
-        let (store, offsets) =
-            (Store::packed(table.metric, rows.rows(), None, table.largest)?, Buffer::copy_of(&offsets)?);
-        (*contents, self.offsets, self.waiting) = (Contents { store, labels }, offsets, Vec::new());
+        let (storage, offsets) =
+            (Storage::packed(table.metric, rows.rows(), None, table.largest)?, Buffer::copy_of(&offsets)?);
+        (*contents, self.offsets, self.waiting) = (Contents { storage, labels }, offsets, Vec::new());
         Ok(())
     }
 }
@@ -96,11 +96,18 @@ impl Structure for Ivf {
         self.offsets[self.offsets.len() - 1] as usize
     }
 
-    fn search(&self, table: Table, queries: Queries, k: usize, effort: usize, scope: Scope) -> Result<Hits> {
+    fn search(
+        &self,
+        table: Table,
+        queries: Queries,
+        k: usize,
+        effort: usize,
+        filter: Filter,
+    ) -> Result<Hits> {
         let centres = self.centres.table();
         let cells = Cells { table, offsets: &self.offsets };
         // No probe is spent on a cell that has nothing to return.
-        let occupied = scope.mask.map(|mask| {
+        let occupied = filter.mask.map(|mask| {
             let mut occupied = Mask::empty(centres.len);
             (0..centres.len).for_each(|cell| occupied.set(cell, mask.has_any(cells.range(cell as u32))));
             occupied
@@ -114,12 +121,18 @@ impl Structure for Ivf {
                 0..centres.len,
                 routing,
                 Goal::Nearest(probes),
-                Scope { mask: occupied, is_rough: true, ..Scope::everything() },
+                Filter { mask: occupied, is_approximate: true, ..Filter::everything() },
             )?;
             intact(nearest.all().len() == routing.len * probes, "its centres are not numbers")?;
             Ok(nearest.all().iter().map(|hit| hit.id as u32).collect())
         };
-        cells.search(queries.rows, probes, &choose, k, Scope { is_rough: effort < centres.len, ..scope })
+        cells.search(
+            queries.rows,
+            probes,
+            &choose,
+            k,
+            Filter { is_approximate: effort < centres.len, ..filter },
+        )
     }
 
     fn usual_effort(&self) -> usize {
@@ -139,9 +152,9 @@ impl Structure for Ivf {
     }
 
     fn absorb(&mut self, contents: &mut Contents, added: Rows) -> Result<()> {
-        let (centres, stored) = (self.centres.table(), contents.store.table().len);
+        let (centres, stored) = (self.centres.table(), contents.storage.table().len);
         let cells = if centres.metric == centres.metric.for_grouping() {
-            let nearest = scan_range(centres, 0..centres.len, added, Goal::Nearest(1), Scope::everything())?;
+            let nearest = scan_range(centres, 0..centres.len, added, Goal::Nearest(1), Filter::everything())?;
             nearest.all().iter().map(|hit| hit.id as u32).collect()
         } else {
             let centres = centres.gather(&(0..centres.len as u32).collect::<Vec<_>>())?;

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use crate::buffer::Buffer;
 use crate::error::intact;
 use crate::file::{Reader, Writer};
-use crate::search::{Mask, Scope};
+use crate::search::{Filter, Mask};
 use crate::{Error, Result, require};
 
 #[derive(Default)]
@@ -41,22 +41,22 @@ impl Labels {
 
     /// Every row that is not removed.
     #[inline]
-    pub fn scope(&self) -> Scope<'_> {
-        Scope {
+    pub fn filter(&self) -> Filter<'_> {
+        Filter {
             numbers: self.numbers.as_deref(),
             ids: self.ids.as_deref(),
             first_wins: self.numbers.is_none() && !self.history.unordered,
             mask: self.live.as_ref(),
-            ..Scope::default()
+            ..Filter::default()
         }
     }
 
     /// The positions of the rows that are not removed, in their order of arrival.
     pub fn live_positions(&self) -> Vec<u32> {
-        let scope = self.scope();
+        let filter = self.filter();
         (0..self.len as u32)
             .map(|number| self.position(number))
-            .filter(|&position| scope.allows(position))
+            .filter(|&position| filter.allows(position))
             .collect()
     }
 
@@ -134,7 +134,7 @@ impl Labels {
     /// Fresh labels for the rows at `positions`, which are in their order of arrival.
     pub fn of_positions(&self, positions: &[u32]) -> Result<Self> {
         let mut labels = Self::default();
-        labels.append(&positions.iter().map(|&position| self.scope().id(position)).collect::<Vec<_>>())?;
+        labels.append(&positions.iter().map(|&position| self.filter().id(position)).collect::<Vec<_>>())?;
         labels.history.highest = self.history.highest;
         Ok(labels)
     }
@@ -166,7 +166,7 @@ impl Labels {
             // Where an id was removed and used again, the later row wins.
             Some(ids) => *self.number_of.get_or_init(|| ids.iter().copied().zip(0..).collect()).get(&id)?,
         };
-        Some(self.position(number)).filter(|&position| self.scope().allows(position))
+        Some(self.position(number)).filter(|&position| self.filter().allows(position))
     }
 
     pub fn save<'a>(&'a self, file: &mut Writer<'a>) {

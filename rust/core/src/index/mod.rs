@@ -19,7 +19,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::file::Writer;
 use crate::rows::MOST_ROWS;
-use crate::search::{Grid, Hits, Scope, Store, Table};
+use crate::search::{Filter, Hits, ScalarQuantizer, Storage, Table};
 use crate::{Dtype, Matrix, Result, Rows, require};
 use labels::Labels;
 
@@ -39,7 +39,8 @@ trait Structure: Send + Sync {
     fn covered(&self) -> usize;
 
     /// Up to `k` hits for each query.
-    fn search(&self, table: Table, queries: Queries, k: usize, effort: usize, scope: Scope) -> Result<Hits>;
+    fn search(&self, table: Table, queries: Queries, k: usize, effort: usize, filter: Filter)
+    -> Result<Hits>;
 
     /// The effort to start measuring from, or to use where nothing is measured.
     fn usual_effort(&self) -> usize;
@@ -82,13 +83,13 @@ trait Structure: Send + Sync {
 }
 
 struct Contents {
-    store: Store,
+    storage: Storage,
     labels: Labels,
 }
 
 /// A new structure, its rows, and for each position the number of the row that lies there.
 struct Built {
-    store: Store,
+    storage: Storage,
     order: Option<Vec<u32>>,
     structure: Option<Box<dyn Structure>>,
 }
@@ -132,7 +133,7 @@ impl Index {
         mut labels: Labels,
         enough_to_hash: usize,
     ) -> Result<Self> {
-        let Built { store, order, structure } = recipe.build(rows, largest)?;
+        let Built { storage, order, structure } = recipe.build(rows, largest)?;
         if let Some(order) = order {
             labels.place(&order)?;
         }
@@ -142,7 +143,7 @@ impl Index {
         let mut index = Self {
             recipe,
             width: rows.width,
-            contents: Contents { store, labels },
+            contents: Contents { storage, labels },
             structure,
             tuning,
             originals,
@@ -155,7 +156,7 @@ impl Index {
     pub fn add(&mut self, rows: Rows, ids: Option<&[i64]>) -> Result<Vec<i64>> {
         rows.require_width("X", "the index", (self.len(), self.width))?;
         let largest = rows.check(self.recipe.metric, "X")?;
-        let Table { len: before, dtype, grid, .. } = self.table();
+        let Table { len: before, dtype, quantizer, .. } = self.table();
         let (after, built_at) = (before + rows.len, self.tuning.built_at);
         require!(after <= MOST_ROWS, "an index holds at most {MOST_ROWS} rows");
         let ids = self.contents.labels.admit(rows.len, ids)?;
@@ -163,7 +164,7 @@ impl Index {
             return Ok(ids);
         }
         let outgrown = after >= 2 * built_at
-            || (grid.is_some_and(Grid::is_outgrown) && after >= built_at + built_at / 8)
+            || (quantizer.is_some_and(ScalarQuantizer::is_outgrown) && after >= built_at + built_at / 8)
             || self.structure.as_ref().is_some_and(|structure| structure.is_outgrown(after));
         let rebuilds = match self.recipe.kind {
             Kind::Hashed { .. } => outgrown && self.originals.is_some(),
@@ -177,7 +178,7 @@ impl Index {
         let codes = self.encode(rows, "X")?;
         self.contents.labels.make_room(&ids)?;
         self.originals.as_mut().map(|originals| originals.put(before, rows)).transpose()?;
-        self.contents.store.append(codes.as_ref().map_or(rows, Matrix::rows), largest)?;
+        self.contents.storage.append(codes.as_ref().map_or(rows, Matrix::rows), largest)?;
         self.contents.labels.append(&ids)?;
         // Absorbing may renumber the rows, which `originals` could not follow.
         let structure = self.structure.as_mut().filter(|_| self.originals.is_none());
@@ -209,7 +210,7 @@ impl Index {
         let (table, positions) = (self.table(), self.contents.labels.live_positions());
         let mut labels = self.contents.labels.of_positions(&positions)?;
         let numbers =
-            || positions.iter().map(|&at| self.contents.labels.scope().number(at)).collect::<Vec<_>>();
+            || positions.iter().map(|&at| self.contents.labels.filter().number(at)).collect::<Vec<_>>();
         let (kept, largest) = match &self.originals {
             Some(originals) => (originals.rows().gather(&numbers())?, originals.rows().largest()),
             None => (table.gather(&positions)?, table.largest),
@@ -234,7 +235,7 @@ impl Index {
     }
 
     pub fn table(&self) -> Table<'_> {
-        self.contents.store.table()
+        self.contents.storage.table()
     }
 
     pub fn len(&self) -> usize {
@@ -265,7 +266,7 @@ impl Index {
     /// The ids, in the order in which their rows arrived.
     pub fn ids(&self) -> Vec<i64> {
         let labels = &self.contents.labels;
-        labels.live_positions().into_iter().map(|position| labels.scope().id(position)).collect()
+        labels.live_positions().into_iter().map(|position| labels.filter().id(position)).collect()
     }
 
     /// The rows as they are stored, in the order of [`Self::ids`].

@@ -1,7 +1,7 @@
 //! Searches of an index: through its structure where that pays, and otherwise exactly.
 
 use super::{Index, Queries, Structure};
-use crate::search::{Deliver, Goal, Hits, Mask, Scope, Table, scan_range};
+use crate::search::{Deliver, Filter, Goal, Hits, Mask, Table, scan_range};
 use crate::{Dtype, Matrix, Result, Rows, require};
 
 /// A radius search through a structure asks for this many hits, then four times as many while all are inside.
@@ -20,14 +20,14 @@ impl Request<'_> {
     /// Hands `deliver` the hits of one run of queries after another.
     pub fn search(&self, queries: Rows, deliver: Deliver) -> Result<()> {
         let index = self.index;
-        let scope = index.contents.labels.scope();
-        let scope = Scope { mask: self.allowed.as_ref().or(scope.mask), ..scope };
+        let filter = index.contents.labels.filter();
+        let filter = Filter { mask: self.allowed.as_ref().or(filter.mask), ..filter };
         index.with_queries(queries, |queries| {
             let mut runs = Hits::runs(queries.rows.len, self.k).filter(|_| self.k > 0);
             runs.try_for_each(|run| {
                 let queries =
                     Queries { rows: queries.rows.slice(run.clone()), routing: queries.routing.slice(run) };
-                deliver(index.nearest(queries, self.k, self.effort, scope)?)
+                deliver(index.nearest(queries, self.k, self.effort, filter)?)
             })
         })
     }
@@ -46,11 +46,11 @@ impl Index {
 
     /// Hands `deliver` the `k` nearest other rows of each row, in the order of [`Self::ids`]. There must be `k`.
     pub fn neighbors(&self, k: usize, effort: Option<usize>, deliver: Deliver) -> Result<()> {
-        let (scope, positions) = (self.contents.labels.scope(), self.contents.labels.live_positions());
+        let (filter, positions) = (self.contents.labels.filter(), self.contents.labels.live_positions());
         for run in Hits::runs(positions.len(), k) {
             let positions = &positions[run];
-            let hits = self.with_stored(positions, |queries| self.nearest(queries, k + 1, effort, scope))?;
-            deliver(hits.without_selves(positions.iter().map(|&position| scope.id(position)))?)?;
+            let hits = self.with_stored(positions, |queries| self.nearest(queries, k + 1, effort, filter))?;
+            deliver(hits.without_selves(positions.iter().map(|&position| filter.id(position)))?)?;
         }
         Ok(())
     }
@@ -95,12 +95,12 @@ impl Index {
         queries: Queries,
         k: usize,
         effort: Option<usize>,
-        scope: Scope,
+        filter: Filter,
     ) -> Result<Hits> {
-        let Some((structure, effort)) = self.route(k, effort, scope) else {
-            return self.exactly(queries.rows, Goal::Nearest(k), scope);
+        let Some((structure, effort)) = self.route(k, effort, filter) else {
+            return self.exactly(queries.rows, Goal::Nearest(k), filter);
         };
-        let hits = self.through(structure, queries, k, effort, scope)?;
+        let hits = self.through(structure, queries, k, effort, filter)?;
         let short: Vec<u32> =
             (0..).zip(hits.lists()).filter(|(_, list)| list.len() < k).map(|(n, _)| n).collect();
         if short.is_empty() {
@@ -109,19 +109,19 @@ impl Index {
         // A few more cells usually hold the missing rows, and a scan always does.
         let more = Some(effort.saturating_mul(4)).filter(|&more| structure.cost(more) < self.table().len);
         let better = queries.with_subset(&short, |queries| match more {
-            Some(_) => self.nearest(queries, k, more, scope),
-            None => self.exactly(queries.rows, Goal::Nearest(k), scope),
+            Some(_) => self.nearest(queries, k, more, filter),
+            None => self.exactly(queries.rows, Goal::Nearest(k), filter),
         })?;
         hits.replace(&short, &better)
     }
 
     fn within_from(&self, k: usize, queries: Queries, goal: Goal) -> Result<Hits> {
-        let (scope, metric) = (self.contents.labels.scope(), self.table().metric);
-        if k >= self.len() || self.route(k, None, scope).is_none() {
-            return self.exactly(queries.rows, goal, scope);
+        let (filter, metric) = (self.contents.labels.filter(), self.table().metric);
+        if k >= self.len() || self.route(k, None, filter).is_none() {
+            return self.exactly(queries.rows, goal, filter);
         }
         let (mut inside, mut unfinished) = (Hits::default(), Vec::new());
-        for (query, list) in (0..).zip(self.nearest(queries, k, None, scope)?.lists()) {
+        for (query, list) in (0..).zip(self.nearest(queries, k, None, filter)?.lists()) {
             let count = list.partition_point(|hit| goal.reaches(metric, hit.score));
             unfinished.extend((count == k).then_some(query));
             inside.push(&list[..count])?;
@@ -136,15 +136,15 @@ impl Index {
     }
 
     /// The structure and effort to search with, or none to scan.
-    fn route(&self, k: usize, effort: Option<usize>, scope: Scope) -> Option<(&dyn Structure, usize)> {
+    fn route(&self, k: usize, effort: Option<usize>, filter: Filter) -> Option<(&dyn Structure, usize)> {
         let structure = self.structure.as_deref()?;
         if let Some(effort) = effort {
             return Some((structure, effort));
         }
         let stored = self.table().len;
-        let searchable = scope.mask.map_or(stored, |mask| mask.count);
+        let searchable = filter.mask.map_or(stored, |mask| mask.count);
         let effort = structure.scaled_effort(self.tuning.effort?, k, searchable as f64 / stored as f64);
-        let tuned = self.recipe.recall.is_some() || scope.mask.is_some();
+        let tuned = self.recipe.recall.is_some() || filter.mask.is_some();
         (!tuned || structure.cost(effort) < searchable.saturating_mul(GATHER_COST).min(stored))
             .then_some((structure, effort))
     }
@@ -156,20 +156,20 @@ impl Index {
         queries: Queries,
         k: usize,
         effort: usize,
-        scope: Scope,
+        filter: Filter,
     ) -> Result<Hits> {
         let (table, goal) = (self.table(), Goal::Nearest(k));
-        let found = structure.search(table, queries, k, effort, scope)?;
+        let found = structure.search(table, queries, k, effort, filter)?;
         if structure.covered() == table.len {
             return Ok(found);
         }
         Hits::merge(
-            vec![found, scan_range(table, structure.covered()..table.len, queries.rows, goal, scope)?],
+            vec![found, scan_range(table, structure.covered()..table.len, queries.rows, goal, filter)?],
             goal,
         )
     }
 
-    pub(super) fn exactly(&self, queries: Rows, goal: Goal, scope: Scope) -> Result<Hits> {
+    pub(super) fn exactly(&self, queries: Rows, goal: Goal, filter: Filter) -> Result<Hits> {
         let table = self.table();
         if table.len == 0 {
             let mut nothing = Hits::default();
@@ -178,20 +178,20 @@ impl Index {
                 .map(|()| nothing);
         }
         let Some(few) =
-            scope.mask.filter(|mask| mask.count * GATHER_COST * 4 < table.len && scope.blind.is_none())
+            filter.mask.filter(|mask| mask.count * GATHER_COST * 4 < table.len && filter.hold_out.is_none())
         else {
-            return scan_range(table, 0..table.len, queries, goal, scope);
+            return scan_range(table, 0..table.len, queries, goal, filter);
         };
         let positions: Vec<u32> = few.positions().collect();
         let (rows, ids): (_, Vec<_>) =
-            (table.gather(&positions)?, positions.iter().map(|&at| scope.id(at)).collect());
-        let scope = Scope { ids: Some(&ids), first_wins: scope.first_wins, ..Scope::default() };
+            (table.gather(&positions)?, positions.iter().map(|&at| filter.id(at)).collect());
+        let filter = Filter { ids: Some(&ids), first_wins: filter.first_wins, ..Filter::default() };
         scan_range(
             Table::of_rows(table.metric, rows.rows(), table.largest),
             0..ids.len(),
             queries,
             goal,
-            scope,
+            filter,
         )
     }
 }

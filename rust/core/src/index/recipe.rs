@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use super::sash::SashSettings;
 use super::{Built, hashed, ivf, sash};
-use crate::search::Store;
+use crate::search::Storage;
 use crate::{Dtype, Matrix, Metric, Result, Rows, require, spheres};
 
 #[derive(Clone, Copy, Serialize, Deserialize)]
@@ -51,17 +51,17 @@ impl Recipe {
     }
 
     pub(super) fn build(&self, rows: Rows, largest: f64) -> Result<Built> {
-        let plain = |store| Ok(Built { store, order: None, structure: None });
+        let plain = |storage| Ok(Built { storage, order: None, structure: None });
         match self.kind {
             Kind::Hashed { bits, .. } if rows.len == 0 => {
-                plain(Store::unpacked(Metric::Hamming, Matrix::zeroed(Dtype::U8, 0, bits / 8)?, 0.0))
+                plain(Storage::unpacked(Metric::Hamming, Matrix::zeroed(Dtype::U8, 0, bits / 8)?, 0.0))
             }
             Kind::Ivf { cells } if rows.len > 0 => ivf::build(self.metric, rows, largest, cells, self.seed),
             Kind::Sash(settings) if rows.len > 0 => {
                 sash::build(self.metric, rows, largest, settings, self.seed)
             }
             Kind::Hashed { bits, cells } => hashed::build(rows, largest, bits, cells, self.seed),
-            _ => plain(Store::packed(self.metric, rows, None, largest)?),
+            _ => plain(Storage::packed(self.metric, rows, None, largest)?),
         }
     }
 }

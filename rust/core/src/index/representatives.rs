@@ -2,7 +2,7 @@
 //! remaining neighbours, `k` rows in all, and repeat.
 
 use super::Index;
-use crate::search::Scope;
+use crate::search::Filter;
 use crate::{Result, random};
 
 /// The neighbours of this many rows are looked up together, with some to spare for those taken meanwhile.
@@ -21,8 +21,8 @@ impl Index {
                 turns.by_ref().filter(|&at| remaining.has(at as usize)).take(BATCH_LEN - batch.len()),
             );
             let wanted = k.saturating_add(k / 2 + 2).min(remaining.count);
-            let scope = Scope { mask: Some(&remaining), ..labels.scope() };
-            let hits = self.with_stored(&batch, |queries| self.nearest(queries, wanted, effort, scope))?;
+            let filter = Filter { mask: Some(&remaining), ..labels.filter() };
+            let hits = self.with_stored(&batch, |queries| self.nearest(queries, wanted, effort, filter))?;
             let mut postponed = Vec::new();
             for (&position, list) in batch.iter().zip(hits.lists()) {
                 if !remaining.has(position as usize) {
@@ -36,7 +36,7 @@ impl Index {
                     postponed.push(position);
                     continue;
                 }
-                kept.push(labels.scope().id(position));
+                kept.push(labels.filter().id(position));
                 near.iter().chain([&position]).for_each(|&at| remaining.set(at as usize, false));
             }
             batch = postponed;

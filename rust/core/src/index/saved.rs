@@ -3,7 +3,7 @@
 use super::{Contents, Index, Kind, Labels, Recipe, Structure, hashed, ivf, sash};
 use crate::error::intact;
 use crate::file::{Reader, Writer};
-use crate::search::Store;
+use crate::search::Storage;
 use crate::{Matrix, Metric, Result};
 
 pub const KIND: &str = "vector index";
@@ -14,7 +14,7 @@ impl Index {
         file.meta("recipe", &self.recipe);
         file.meta("width", &self.width);
         file.meta("tuning", &self.tuning);
-        self.contents.store.save(&mut file, "store");
+        self.contents.storage.save(&mut file, "store");
         self.contents.labels.save(&mut file);
         self.originals.iter().for_each(|originals| originals.rows().save(&mut file, "originals"));
         self.structure.iter().for_each(|structure| structure.save(&mut file));
@@ -23,8 +23,8 @@ impl Index {
 
     pub fn load(file: &Reader) -> Result<Self> {
         let (recipe, width): (Recipe, usize) = (file.meta("recipe")?, file.meta("width")?);
-        let (store, tuning) = (Store::load(file, "store")?, file.meta::<super::Tuning>("tuning")?);
-        let table = store.table();
+        let (storage, tuning) = (Storage::load(file, "store")?, file.meta::<super::Tuning>("tuning")?);
+        let table = storage.table();
         let stored_as = match recipe.kind {
             Kind::Hashed { bits, .. } => (Metric::Hamming, bits / 8),
             _ => (recipe.metric, width),
@@ -47,6 +47,6 @@ impl Index {
         let originals = file.has("originals").then(|| Matrix::load(file, "originals")).transpose()?;
         let covers = |rows: &Matrix| rows.rows().width == width && rows.rows().len >= table.len;
         intact(originals.as_ref().is_none_or(covers), "its rows do not match its codes")?;
-        Ok(Self { recipe, width, contents: Contents { store, labels }, structure, tuning, originals })
+        Ok(Self { recipe, width, contents: Contents { storage, labels }, structure, tuning, originals })
     }
 }

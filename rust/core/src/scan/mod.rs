@@ -79,8 +79,8 @@ impl<'a> Scanner<'a> {
         })
     }
 
-    /// Lets float keys, which then only filter, be rounded differently for one or two queries than for more.
-    pub fn filtering(self) -> Self {
+    /// Lets float keys, which are then refined, be rounded differently for one or two queries than for more.
+    pub fn for_refinement(self) -> Self {
         Self { may_read_in_place: true, ..self }
     }
 

@@ -3,8 +3,8 @@
 use crate::scan::Kernel;
 use crate::{Dtype, Metric, Rows};
 
-/// Keys above this mark rows that are struck out.
-pub const OPEN: i32 = i32::MAX - 1;
+/// Keys above this mark rows that are filtered out.
+pub const NO_LIMIT: i32 = i32::MAX - 1;
 
 /// The true length lies within `absolute + relative * |length|` of `length = unit * x + shift`, where `x` is
 /// the key's score, or its root for a sum of squares: errors obey the triangle inequality only in lengths.
@@ -20,7 +20,7 @@ pub struct Bound {
 
 impl Bound {
     /// For rows and a query that were moved by at most `absolute` in all, and then scored exactly.
-    pub fn displaced(metric: Metric, width: usize, unit: f64, shift: f64, absolute: f64) -> Self {
+    pub fn perturbed(metric: Metric, width: usize, unit: f64, shift: f64, absolute: f64) -> Self {
         let rounding = (width + 16) as f64 * f64::EPSILON;
         // The precise cosine is itself rounded near 1, which shows as the root of that in a length.
         let absolute = absolute + if metric == Metric::Cosine { 2.0 * rounding.sqrt() } else { 0.0 };
@@ -40,7 +40,7 @@ impl Bound {
         };
         // Cancellation makes the error of an inner product absolute; only the key's own rounding is left.
         let relative = single + if kernel.metric == Metric::InnerProduct { 0.0 } else { per_sum };
-        Self { relative, ..Self::displaced(kernel.metric, query.width, 1.0, 0.0, absolute) }
+        Self { relative, ..Self::perturbed(kernel.metric, query.width, 1.0, 0.0, absolute) }
     }
 
     /// The highest key that a row can have if it is truly no farther than some row with this key.
@@ -51,7 +51,7 @@ impl Bound {
     }
 
     /// Whether rows at this precise score are too close for the keys to tell them apart.
-    pub fn blurs(&self, kernel: Kernel, score: f64) -> bool {
+    pub fn cannot_resolve(&self, kernel: Kernel, score: f64) -> bool {
         score != 0.0 && root(kernel, score).abs() < 2.0 * self.absolute
     }
 
@@ -75,7 +75,7 @@ impl Bound {
         let x = (length + 2.0 * self.relative * length.abs() - self.shift) / self.unit;
         let score = if kernel.metric.is_squared() { x * x } else { x };
         // NaN comes only from keys that overflowed, which say nothing.
-        if score.is_nan() { OPEN } else { kernel.key(score).saturating_add(1).min(OPEN) }
+        if score.is_nan() { NO_LIMIT } else { kernel.key(score).saturating_add(1).min(NO_LIMIT) }
     }
 }
 

@@ -1,12 +1,12 @@
 //! Searches in which each query visits a few runs of rows.
 //!
-//! The queries of a batch are grouped by cell, so that each cell is read once and meets all its visitors
+//! The queries of a batch are grouped by cell, so that each cell is read once and meets all its queries
 //! in the tile loop.
 
 use std::ops::Range;
 
 use super::pass::Pass;
-use super::{Goal, Hits, Scope, Table};
+use super::{Filter, Goal, Hits, Table};
 use crate::error::intact;
 use crate::{Result, Rows, parallel};
 
@@ -53,7 +53,7 @@ impl Cells<'_> {
         probes: usize,
         choose: &(dyn Fn(Range<usize>) -> Result<Vec<u32>> + Sync),
         k: usize,
-        scope: Scope,
+        filter: Filter,
     ) -> Result<Hits> {
         let (threads, tasks) = self.tasks(queries.len, probes, k);
         let parts = parallel::map_on(threads, tasks, |task| {
@@ -62,7 +62,7 @@ impl Cells<'_> {
                 self.table,
                 queries.slice(task.clone()),
                 Goal::Nearest(k),
-                scope.for_queries(task),
+                filter.for_queries(task),
                 |pass| {
                     // The best cell goes first, and sets a limit that few rows of the others pass.
                     self.visit(pass, &cells, probes, 0..probes.min(1))?;
@@ -87,14 +87,14 @@ impl Cells<'_> {
                 self.table,
                 queries.gather(task)?.rows(),
                 Goal::Nearest(k),
-                Scope::everything(),
+                Filter::everything(),
                 |pass| self.visit(pass, &cells, 1, 0..1).and_then(|()| pass.drain()),
             )
         })?;
-        let mut turns = vec![0; order.len()];
-        order.iter().zip(0..).for_each(|(&query, turn)| turns[query as usize] = turn);
+        let mut places = vec![0; order.len()];
+        order.iter().zip(0..).for_each(|(&query, place)| places[query as usize] = place);
         let mut hits = Hits::with_capacity(order.len(), parts.iter().map(|part| part.all().len()).sum())?;
-        turns.into_iter().try_for_each(|turn| hits.push(parts[turn / task_len].of(turn % task_len)))?;
+        places.into_iter().try_for_each(|place| hits.push(parts[place / task_len].of(place % task_len)))?;
         Ok(hits)
     }
 
@@ -107,7 +107,7 @@ impl Cells<'_> {
                 self.table,
                 queries.slice(task.clone()),
                 Goal::Nearest(k),
-                Scope::everything(),
+                Filter::everything(),
                 |pass| {
                     let visit =
                         |probe| self.visit(pass, cells, probes, probe..probe + 1).and_then(|()| pass.drain());
@@ -157,17 +157,17 @@ impl Cells<'_> {
         let mut visited = Vec::with_capacity(cells.len() / probes * columns.len());
         cells.chunks_exact(probes).for_each(|cells| visited.extend(cells[columns.clone()].iter().copied()));
         let order = self.by_cell(&visited);
-        let mut visitors = Vec::new();
+        let mut queries = Vec::new();
         let mut groups = order.chunk_by(|&a, &b| visited[a as usize] == visited[b as usize]).peekable();
         while let Some(group) = groups.next() {
             let range_of = |group: &[u32]| self.range(visited[group[0] as usize]);
-            visitors.clear();
+            queries.clear();
             match columns.len() as u32 {
-                1 => visitors.extend_from_slice(group),
-                each => visitors.extend(group.iter().map(|&visit| visit / each)),
+                1 => queries.extend_from_slice(group),
+                each => queries.extend(group.iter().map(|&visit| visit / each)),
             }
-            visitors.dedup();
-            pass.scan(range_of(group), groups.peek().map_or(0..0, |next| range_of(next)), &visitors)?;
+            queries.dedup();
+            pass.scan(range_of(group), groups.peek().map_or(0..0, |next| range_of(next)), &queries)?;
         }
         Ok(())
     }

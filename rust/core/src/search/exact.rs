@@ -3,12 +3,12 @@
 use std::ops::Range;
 
 use super::pass::Pass;
-use super::{Deliver, Goal, Hits, Scope, Table};
+use super::{Deliver, Filter, Goal, Hits, Table};
 use crate::scan::{DistanceComputer, Kernel, Split, queries_per_task};
 use crate::{Dtype, Metric, Result, Rows, parallel};
 
-/// With fewer queries, making a byte filter for one search costs more than it saves.
-const FEWEST_QUERIES_TO_FILTER: usize = 96;
+/// With fewer queries, quantising the rows for one search costs more than it saves.
+const FEWEST_QUERIES_TO_QUANTIZE: usize = 96;
 /// The most entries that one task keeps for all its queries.
 const ENTRIES_PER_TASK: usize = 1 << 17;
 
@@ -18,7 +18,7 @@ pub fn scan_range(
     range: Range<usize>,
     queries: Rows,
     goal: Goal,
-    scope: Scope,
+    filter: Filter,
 ) -> Result<Hits> {
     let kernel = table.kernel();
     let k = if let Goal::Nearest(k) = goal { k } else { 1 };
@@ -30,7 +30,7 @@ pub fn scan_range(
         split.queries.iter().flat_map(|queries| split.rows.iter().map(move |rows| (queries.clone(), rows)));
     let parts = parallel::map_on(split.threads, tasks, |(task, rows)| {
         let all_queries: Vec<u32> = (0..task.len() as u32).collect();
-        Pass::run(table, queries.slice(task.clone()), goal, scope.for_queries(task), |pass| {
+        Pass::run(table, queries.slice(task.clone()), goal, filter.for_queries(task), |pass| {
             pass.scan(range.start + rows.start..range.start + rows.end, 0..0, &all_queries)?;
             pass.drain()
         })
@@ -56,12 +56,12 @@ pub fn knn(metric: Metric, rows: Rows, queries: Option<Rows>, k: usize, deliver:
         if unchecked { rows.check_form(metric, "X").map(|()| 0.0)? } else { rows.check(metric, "X")? };
     let mut table = Table::of_rows(metric, rows, largest);
     let in_floats = Kernel::fitting(metric, rows.dtype, rows.width, largest).lanes != Dtype::U8;
-    let filter = if in_floats && asked.len >= FEWEST_QUERIES_TO_FILTER {
-        table.filter(k, Some(asked).filter(|_| queries.is_some()))?
+    let quantized = if in_floats && asked.len >= FEWEST_QUERIES_TO_QUANTIZE {
+        table.quantize(k, Some(asked).filter(|_| queries.is_some()))?
     } else {
         None
     };
-    (table.grid, table.tiles) = filter.as_ref().map(|(grid, tiles)| (grid, tiles)).unzip();
+    (table.quantizer, table.tiles) = quantized.as_ref().map(|(quantizer, tiles)| (quantizer, tiles)).unzip();
 
     let wanted = (k + usize::from(queries.is_none())).max(1);
     for run in Hits::runs(asked.len, wanted) {
@@ -70,7 +70,7 @@ pub fn knn(metric: Metric, rows: Rows, queries: Option<Rows>, k: usize, deliver:
             0..rows.len,
             asked.slice(run.clone()),
             Goal::Nearest(wanted),
-            Scope::everything(),
+            Filter::everything(),
         )?;
         deliver(if queries.is_some() {
             hits

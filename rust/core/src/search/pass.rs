@@ -4,20 +4,20 @@ use std::ops::Range;
 
 use super::bound::Bound;
 use super::closest::{Closest, NOTHING};
-use super::judge::Judge;
+use super::refiner::Refiner;
 use super::shortlist::Shortlists;
-use super::{Goal, Hit, Hits, Scope, Table};
+use super::{Filter, Goal, Hit, Hits, Table};
 use crate::scan::{Collector, Kernel, ScanInput, Scanner};
 use crate::{Dtype, Result, Rows};
 
 pub struct Pass<'a> {
     scanner: Scanner<'a>,
     input: ScanInput<'a>,
-    keeper: Keeper<'a>,
+    collector: AnyCollector<'a>,
 }
 
 #[allow(clippy::large_enum_variant, reason = "there is one for each task")]
-enum Keeper<'a> {
+enum AnyCollector<'a> {
     Closest(Closest, Kernel),
     Shortlists(Shortlists<'a>),
 }
@@ -28,12 +28,16 @@ impl Pass<'_> {
         table: Table,
         queries: Rows,
         goal: Goal,
-        scope: Scope,
+        filter: Filter,
         work: impl FnOnce(&mut Pass) -> Result<T>,
     ) -> Result<T> {
-        let encoded = table.grid.map(|grid| grid.encode_queries(queries, scope.is_rough)).transpose()?;
-        // A rough search never changes its kernel, or its hits would depend on the rest of the batch.
-        let encoded = encoded.filter(|&(_, _, strays)| scope.is_rough || strays * 16 <= queries.len);
+        let encoded = table
+            .quantizer
+            .map(|quantizer| quantizer.encode_queries(queries, filter.is_approximate))
+            .transpose()?;
+        // An approximate search never changes its kernel, or its hits would depend on the rest of the batch.
+        let encoded =
+            encoded.filter(|&(_, _, outliers)| filter.is_approximate || outliers * 16 <= queries.len);
         let (codes, bounds) = encoded.map(|(codes, bounds, _)| (codes, bounds)).unzip();
         let (kernel, input, scanned, bounds) = match (table.tiles, &codes, bounds) {
             (Some(tiles), Some(codes), Some(bounds)) => {
@@ -49,37 +53,46 @@ impl Pass<'_> {
                 (kernel, table.originals(), queries, bounds)
             }
         };
-        let plain =
-            scope.numbers.is_none() && scope.ids.is_none() && scope.mask.is_none() && scope.blind.is_none();
-        let keeper = if goal.count() == 1 && plain && Vec::is_empty(&bounds) {
-            Keeper::Closest(Closest(vec![NOTHING; queries.len]), kernel)
+        let plain = filter.numbers.is_none()
+            && filter.ids.is_none()
+            && filter.mask.is_none()
+            && filter.hold_out.is_none();
+        let collector = if goal.count() == 1 && plain && Vec::is_empty(&bounds) {
+            AnyCollector::Closest(Closest(vec![NOTHING; queries.len]), kernel)
         } else {
-            Keeper::Shortlists(Shortlists::new(Judge { table, queries, kernel, bounds, scope, goal }))
+            AnyCollector::Shortlists(Shortlists::new(Refiner {
+                table,
+                queries,
+                kernel,
+                bounds,
+                filter,
+                goal,
+            }))
         };
-        work(&mut Pass { scanner: Scanner::new(kernel, scanned)?.filtering(), input, keeper })
+        work(&mut Pass { scanner: Scanner::new(kernel, scanned)?.for_refinement(), input, collector })
     }
 
     pub fn scan(&mut self, range: Range<usize>, upcoming: Range<usize>, queries: &[u32]) -> Result<()> {
-        let collector: &mut dyn Collector = match &mut self.keeper {
-            Keeper::Closest(closest, _) => closest,
-            Keeper::Shortlists(lists) => lists,
+        let collector: &mut dyn Collector = match &mut self.collector {
+            AnyCollector::Closest(closest, _) => closest,
+            AnyCollector::Shortlists(lists) => lists,
         };
         self.scanner.scan(self.input, range, upcoming, queries, collector)
     }
 
     /// How many rows have been scored precisely.
-    pub fn checks(&self) -> usize {
-        match &self.keeper {
-            Keeper::Closest(..) => 0,
-            Keeper::Shortlists(lists) => lists.verdict.checks,
+    pub fn rescored(&self) -> usize {
+        match &self.collector {
+            AnyCollector::Closest(..) => 0,
+            AnyCollector::Shortlists(lists) => lists.ranking.rescored,
         }
     }
 
     /// Returns the hits so far and starts afresh.
     pub fn drain(&mut self) -> Result<Hits> {
-        match &mut self.keeper {
-            Keeper::Shortlists(lists) => lists.drain(),
-            Keeper::Closest(Closest(bests), kernel) => {
+        match &mut self.collector {
+            AnyCollector::Shortlists(lists) => lists.drain(),
+            AnyCollector::Closest(Closest(bests), kernel) => {
                 let mut hits = Hits::with_capacity(bests.len(), bests.len())?;
                 for best in bests {
                     let (key, position) = std::mem::replace(best, NOTHING);

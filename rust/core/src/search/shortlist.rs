@@ -2,11 +2,11 @@
 //!
 //! Each query has a limit, and a strip whose keys are all above it costs one comparison. Other
 //! rows are appended to a list. When that has grown by half, the limit drops to its k-th key, widened by the error
-//! bound, and the list is cut to match. Nothing is sorted, named or scored precisely until the end.
+//! bound, and the list is cut to match. Nothing is sorted, given its id or scored precisely until the end.
 
 use super::Hits;
-use super::bound::OPEN;
-use super::judge::{Entry, Judge, Verdict, entry, entry_key};
+use super::bound::NO_LIMIT;
+use super::refiner::{Entry, Ranking, Refiner, entry, entry_key};
 use super::select::{Passing, SHORT_LIST, kth_ceiling, rough_kth_ceiling};
 use crate::buffer::reserve;
 use crate::scan::{BLOCK, Collector, Strip};
@@ -21,28 +21,28 @@ struct List {
 }
 
 pub struct Shortlists<'a> {
-    judge: Judge<'a>,
+    refiner: Refiner<'a>,
     limits: Vec<i32>,
     lists: Vec<List>,
     scratch: Vec<i32>,
-    pub verdict: Verdict,
+    pub ranking: Ranking,
 }
 
 impl<'a> Shortlists<'a> {
-    pub fn new(judge: Judge<'a>) -> Self {
-        let limits = (0..judge.queries.len).map(|query| judge.first_limit(query)).collect();
+    pub fn new(refiner: Refiner<'a>) -> Self {
+        let limits = (0..refiner.queries.len).map(|query| refiner.first_limit(query)).collect();
         Self {
             limits,
-            lists: vec![List::default(); judge.queries.len],
+            lists: vec![List::default(); refiner.queries.len],
             scratch: Vec::new(),
-            verdict: Verdict::default(),
-            judge,
+            ranking: Ranking::default(),
+            refiner,
         }
     }
 
     /// Returns the hits and starts afresh.
     pub fn drain(&mut self) -> Result<Hits> {
-        let (queries, k) = (self.lists.len(), self.judge.goal.count());
+        let (queries, k) = (self.lists.len(), self.refiner.goal.count());
         let mut hits =
             Hits::with_capacity(queries, self.lists.iter().map(|list| list.entries.len().min(k)).sum())?;
         for query in 0..queries {
@@ -50,11 +50,11 @@ impl<'a> Shortlists<'a> {
                 dispatch(Tighten(self, query));
             }
             let entries = &mut self.lists[query].entries;
-            self.judge.rank(query, entries, &mut self.verdict)?;
-            hits.push(self.verdict.hits())?;
+            self.refiner.rank(query, entries, &mut self.ranking)?;
+            hits.push(self.ranking.hits())?;
             entries.clear();
-            self.limits[query] = self.judge.first_limit(query);
-            if query % 64 == 63 || self.verdict.ranked.len() > 4096 {
+            self.limits[query] = self.refiner.first_limit(query);
+            if query % 64 == 63 || self.ranking.ranked.len() > 4096 {
                 parallel::checkpoint()?;
             }
         }
@@ -63,14 +63,14 @@ impl<'a> Shortlists<'a> {
 
     #[inline(always)]
     fn admit<V: Ints>(&mut self, query: usize, strip: &mut Strip, nth: usize) -> Result<()> {
-        let (first, columns, k) = (strip.first, strip.columns.clone(), self.judge.goal.count());
+        let (first, columns, k) = (strip.first, strip.columns.clone(), self.refiner.goal.count());
         let keys = strip.trimmed_keys::<V>(nth);
-        self.judge.scope.strike_out(query, first + columns.start, &mut keys[columns]);
+        self.refiner.filter.exclude(query, first + columns.start, &mut keys[columns]);
         let (limit, list) = (&mut self.limits[query], &mut self.lists[query]);
-        if *limit == OPEN {
+        if *limit == NO_LIMIT {
             list.due = k.saturating_add(k / 2 + 8);
             if let Some(ceiling) = rough_kth_ceiling::<V>(keys, k, &mut self.scratch) {
-                *limit = self.judge.widen(query, ceiling);
+                *limit = self.refiner.widen(query, ceiling);
             }
         }
         let passing = Passing::new::<V>(keys, *limit);
@@ -86,7 +86,7 @@ impl<'a> Shortlists<'a> {
         if list.entries.len() >= list.due && k < usize::MAX {
             self.tighten::<V>(query);
             let entries = &self.lists[query].entries;
-            // Rows with a key of zero are probably equal to the query, and settling them then ends the search.
+            // Rows with a key of zero are probably equal to the query, and ranking them then ends the search.
             let spare = if entries.last().is_some_and(|&last| entry_key(last) == 0) { 64 } else { 4096 };
             if entries.len() > 4 * k + spare {
                 self.break_ties(query)?;
@@ -97,30 +97,30 @@ impl<'a> Shortlists<'a> {
 
     #[inline(always)]
     fn tighten<V: Ints>(&mut self, query: usize) {
-        let (List { entries, due }, k) = (&mut self.lists[query], self.judge.goal.count());
+        let (List { entries, due }, k) = (&mut self.lists[query], self.refiner.goal.count());
         self.scratch.clear();
         self.scratch.resize(entries.len().next_multiple_of(BLOCK), i32::MAX);
         self.scratch.iter_mut().zip(&*entries).for_each(|(slot, &entry)| *slot = entry_key(entry));
         if let Some(ceiling) = kth_ceiling::<V>(&self.scratch, k) {
-            let limit = self.judge.widen(query, ceiling);
+            let limit = self.refiner.widen(query, ceiling);
             keep_at_most(entries, limit);
-            let ties_lose = self.judge.scope.first_wins && self.judge.bounds.is_empty();
+            let ties_lose = self.refiner.filter.first_wins && self.refiner.bounds.is_empty();
             self.limits[query] = self.limits[query].min(limit.saturating_sub(ties_lose.into()));
         }
         *due = entries.len() + entries.len() / 2 + 8;
     }
 
-    /// Settles a list that keys cannot shorten, so that equal rows cannot fill the memory.
+    /// Ranks and cuts a list that keys cannot shorten, so that equal rows cannot fill the memory.
     #[cold]
     fn break_ties(&mut self, query: usize) -> Result<()> {
         let list = &mut self.lists[query];
-        self.judge.rank(query, &mut list.entries, &mut self.verdict)?;
-        let mut kept: Vec<u32> = self.verdict.ranked.iter().map(|&(_, position)| position).collect();
+        self.refiner.rank(query, &mut list.entries, &mut self.ranking)?;
+        let mut kept: Vec<u32> = self.ranking.ranked.iter().map(|&(_, position)| position).collect();
         kept.sort_unstable();
         list.entries.retain(|&entry| kept.binary_search(&(entry as u32)).is_ok());
         list.due = 2 * kept.len() + BLOCK;
-        let all_equal = self.verdict.ranked.last().is_some_and(|(hit, _)| hit.score == 0.0);
-        if all_equal && self.judge.scope.first_wins && self.judge.table.metric != Metric::InnerProduct {
+        let all_equal = self.ranking.ranked.last().is_some_and(|(hit, _)| hit.score == 0.0);
+        if all_equal && self.refiner.filter.first_wins && self.refiner.table.metric != Metric::InnerProduct {
             self.limits[query] = i32::MIN;
         }
         parallel::checkpoint()

@@ -3,27 +3,27 @@
 //! | Rows | Kept as |
 //! |---|---|
 //! | bytes and bits | tiles alone, from which they can be read back |
-//! | floats that a [`Grid`] tells apart | the rows, and tiles of their codes as a filter |
+//! | floats that a [`ScalarQuantizer`] tells apart | the rows, and tiles of their codes for pruning |
 //! | other floats | the rows, packed strip by strip while they are scanned |
 
 use std::sync::Mutex;
 
 use serde::{Deserialize, Serialize};
 
-use super::grid::Spread;
 use super::pass::Pass;
-use super::{Goal, Grid, Scope};
+use super::scalar_quantizer::Distortion;
+use super::{Filter, Goal, ScalarQuantizer};
 use crate::error::intact;
 use crate::file::{Reader, Writer};
 use crate::rows::MOST_ROWS;
 use crate::scan::{Kernel, ScanInput, Tiles};
 use crate::{Dtype, Matrix, Metric, Result, Rows};
 
-/// Checking a row precisely costs about as much as this many rows in the float tile.
-const CHECK_COST: usize = 14;
+/// Scoring a row precisely costs about as much as this many rows in the float tile.
+const RESCORE_COST: usize = 14;
 const TRIAL_QUERIES: usize = 6;
-/// With fewer rows than this, encoding the queries costs more than the filter saves.
-const FEWEST_FILTERED: usize = 512;
+/// With fewer rows than this, encoding the queries costs more than quantising saves.
+const FEWEST_QUANTIZED: usize = 512;
 
 #[derive(Clone, Copy)]
 pub struct Table<'a> {
@@ -35,19 +35,19 @@ pub struct Table<'a> {
     pub largest: f64,
     pub rows: Option<Rows<'a>>,
     pub tiles: Option<&'a Tiles>,
-    pub grid: Option<&'a Grid>,
+    pub quantizer: Option<&'a ScalarQuantizer>,
 }
 
 impl<'a> Table<'a> {
     pub fn of_rows(metric: Metric, rows: Rows<'a>, largest: f64) -> Self {
         let Rows { dtype, width, len, .. } = rows;
-        Self { metric, dtype, width, len, largest, rows: Some(rows), tiles: None, grid: None }
+        Self { metric, dtype, width, len, largest, rows: Some(rows), tiles: None, quantizer: None }
     }
 
     /// The kernel that queries of the table's own type will usually meet.
     pub fn kernel(&self) -> Kernel {
-        let unfiltered = || Kernel::fitting(self.metric, self.dtype, self.width, self.largest);
-        self.tiles.map_or_else(unfiltered, |tiles| tiles.kernel)
+        let unquantized = || Kernel::fitting(self.metric, self.dtype, self.width, self.largest);
+        self.tiles.map_or_else(unquantized, |tiles| tiles.kernel)
     }
 
     pub(super) fn originals(&self) -> ScanInput<'a> {
@@ -62,38 +62,42 @@ impl<'a> Table<'a> {
         }
     }
 
-    /// A byte filter for these rows, if trying it shows that it makes searches for `k` rows faster.
-    pub fn filter(&self, k: usize, queries: Option<Rows>) -> Result<Option<(Grid, Tiles)>> {
-        let Some(rows) = self.rows.filter(|rows| rows.len >= FEWEST_FILTERED.max(k.saturating_mul(4))) else {
+    /// A quantiser and the tiles of its codes, if a trial shows that they make searches for `k` rows faster.
+    pub fn quantize(&self, k: usize, queries: Option<Rows>) -> Result<Option<(ScalarQuantizer, Tiles)>> {
+        let Some(rows) = self.rows.filter(|rows| rows.len >= FEWEST_QUANTIZED.max(k.saturating_mul(4)))
+        else {
             return Ok(None);
         };
-        let Some(mut grid) = Grid::spanning(self.metric, rows, queries)? else { return Ok(None) };
-        let spread = Mutex::new(Spread::default());
-        let tiles = Tiles::build(grid.kernel(), rows.width, rows.len, |range, pack| {
-            let (codes, part) = grid.encode(rows.slice(range))?;
-            let mut spread = spread.lock().unwrap();
-            *spread = spread.join(part);
-            drop(spread);
+        let Some(mut quantizer) = ScalarQuantizer::spanning(self.metric, rows, queries)? else {
+            return Ok(None);
+        };
+        let distortion = Mutex::new(Distortion::default());
+        let tiles = Tiles::build(quantizer.kernel(), rows.width, rows.len, |range, pack| {
+            let (codes, part) = quantizer.encode(rows.slice(range))?;
+            let mut distortion = distortion.lock().unwrap();
+            *distortion = distortion.join(part);
+            drop(distortion);
             pack(codes.rows())
         })?;
-        grid.spread = spread.into_inner().unwrap();
+        quantizer.distortion = distortion.into_inner().unwrap();
 
         let numbers: Vec<u32> =
             (0..TRIAL_QUERIES).map(|n| ((2 * n + 1) * rows.len / (2 * TRIAL_QUERIES)) as u32).collect();
-        let filtered = Table { tiles: Some(&tiles), grid: Some(&grid), ..*self };
+        let quantized = Table { tiles: Some(&tiles), quantizer: Some(&quantizer), ..*self };
         let all_queries: Vec<u32> = (0..TRIAL_QUERIES as u32).collect();
         let goal = Goal::Nearest(k + 1);
-        let checks = Pass::run(filtered, rows.gather(&numbers)?.rows(), goal, Scope::everything(), |pass| {
-            pass.scan(0..rows.len, 0..0, &all_queries)?;
-            pass.drain()?;
-            Ok(pass.checks() / TRIAL_QUERIES)
-        })?;
-        Ok((checks.saturating_sub(k) * CHECK_COST < rows.len * 3 / 4).then_some((grid, tiles)))
+        let rescored =
+            Pass::run(quantized, rows.gather(&numbers)?.rows(), goal, Filter::everything(), |pass| {
+                pass.scan(0..rows.len, 0..0, &all_queries)?;
+                pass.drain()?;
+                Ok(pass.rescored() / TRIAL_QUERIES)
+            })?;
+        Ok((rescored.saturating_sub(k) * RESCORE_COST < rows.len * 3 / 4).then_some((quantizer, tiles)))
     }
 }
 
 /// The owner of a [`Table`].
-pub struct Store {
+pub struct Storage {
     shape: Shape,
     rows: Option<Matrix>,
     tiles: Option<Tiles>,
@@ -106,15 +110,16 @@ struct Shape {
     width: usize,
     len: usize,
     largest: f64,
-    grid: Option<Grid>,
+    #[serde(rename = "grid")]
+    quantizer: Option<ScalarQuantizer>,
 }
 
-impl Store {
+impl Storage {
     /// Keeps the rows as they are, for searches that jump between them.
     pub fn unpacked(metric: Metric, rows: Matrix, largest: f64) -> Self {
         let Rows { dtype, width, len, .. } = rows.rows();
         Self {
-            shape: Shape { metric, dtype, width, len, largest, grid: None },
+            shape: Shape { metric, dtype, width, len, largest, quantizer: None },
             rows: Some(rows),
             tiles: None,
         }
@@ -140,26 +145,35 @@ impl Store {
                 Some(order) => pack(rows.gather(&order[range])?.rows()),
                 None => pack(rows.slice(range)),
             })?;
-            let shape = Shape { metric, dtype: rows.dtype, width: rows.width, len, largest, grid: None };
+            let shape = Shape { metric, dtype: rows.dtype, width: rows.width, len, largest, quantizer: None };
             return Ok(Self { shape, rows: None, tiles: Some(tiles) });
         }
         let copy = order.map_or_else(|| rows.converted(rows.dtype), |order| rows.gather(order))?;
-        let mut store = Self::unpacked(metric, copy, largest);
-        (store.shape.grid, store.tiles) = store.table().filter(10, queries)?.unzip();
-        Ok(store)
+        let mut storage = Self::unpacked(metric, copy, largest);
+        (storage.shape.quantizer, storage.tiles) = storage.table().quantize(10, queries)?.unzip();
+        Ok(storage)
     }
 
     #[inline]
     pub fn table(&self) -> Table<'_> {
-        let Shape { metric, dtype, width, len, largest, ref grid } = self.shape;
+        let Shape { metric, dtype, width, len, largest, ref quantizer } = self.shape;
         let rows = self.rows.as_ref().map(|rows| rows.rows().slice(0..len));
-        Table { metric, dtype, width, len, largest, rows, tiles: self.tiles.as_ref(), grid: grid.as_ref() }
+        Table {
+            metric,
+            dtype,
+            width,
+            len,
+            largest,
+            rows,
+            tiles: self.tiles.as_ref(),
+            quantizer: quantizer.as_ref(),
+        }
     }
 
-    /// Appends checked rows that the store's type holds exactly. If that fails, nothing has changed.
+    /// Appends checked rows that the storage's type holds exactly. If that fails, nothing has changed.
     pub fn append(&mut self, rows: Rows, largest: f64) -> Result<()> {
         let Self { shape, rows: originals, tiles } = self;
-        let encoded = shape.grid.as_ref().map(|grid| grid.encode(rows)).transpose()?;
+        let encoded = shape.quantizer.as_ref().map(|quantizer| quantizer.encode(rows)).transpose()?;
         let rows = rows.cast(shape.dtype)?;
         if let Some(originals) = originals {
             originals.put(shape.len, rows.rows())?;
@@ -167,17 +181,17 @@ impl Store {
         if let Some(tiles) = tiles {
             tiles.put(shape.len, encoded.as_ref().map_or(rows.rows(), |(codes, _)| codes.rows()))?;
         }
-        if let (Some(grid), Some((_, spread))) = (&mut shape.grid, encoded) {
-            grid.spread = grid.spread.join(spread);
-            if grid.is_useless() {
-                (shape.grid, *tiles) = (None, None);
+        if let (Some(quantizer), Some((_, distortion))) = (&mut shape.quantizer, encoded) {
+            quantizer.distortion = quantizer.distortion.join(distortion);
+            if quantizer.is_useless() {
+                (shape.quantizer, *tiles) = (None, None);
             }
         }
         (shape.len, shape.largest) = (shape.len + rows.rows().len, shape.largest.max(largest));
         Ok(())
     }
 
-    /// Saves the store as arrays whose names start with `name`.
+    /// Saves the storage as arrays whose names start with `name`.
     pub fn save<'a>(&'a self, file: &mut Writer<'a>, name: &str) {
         file.meta(name, &self.shape);
         if let Some(rows) = self.table().rows {
@@ -189,27 +203,29 @@ impl Store {
     }
 
     pub fn load(file: &Reader, name: &str) -> Result<Self> {
-        let store = Self::load_unverified(file, name)?;
-        store.verify(file, &format!("{name}.tiles"), 0..store.shape.len)?;
-        Ok(store)
+        let storage = Self::load_unverified(file, name)?;
+        storage.verify(file, &format!("{name}.tiles"), 0..storage.shape.len)?;
+        Ok(storage)
     }
 
     /// For a caller that passes each range of rows to [`Self::verify`] before it relies on them.
     pub fn load_unverified(file: &Reader, name: &str) -> Result<Self> {
         let shape: Shape = file.meta(name)?;
-        let Shape { metric, dtype, width, len, largest, ref grid } = shape;
+        let Shape { metric, dtype, width, len, largest, ref quantizer } = shape;
         intact((1..=MOST_ROWS).contains(&width) && len <= MOST_ROWS, "its shape is impossible")?;
         intact(dtype == Dtype::U8 || !metric.counts_bits(), "it counts the bits of floats")?;
         intact(
-            grid.as_ref().is_none_or(|grid| grid.suits(metric, width)),
-            "its grid does not match its rows",
+            quantizer.as_ref().is_none_or(|quantizer| quantizer.suits(metric, width)),
+            "its quantiser does not match its rows",
         )?;
         let (rows_name, tiles_name) = (format!("{name}.rows"), format!("{name}.tiles"));
-        let kernel = grid.as_ref().map_or(Kernel::fitting(metric, dtype, width, largest), Grid::kernel);
-        let has_tiles = grid.is_some() || (kernel.lanes == Dtype::U8 && file.has(&tiles_name));
+        let kernel = quantizer
+            .as_ref()
+            .map_or(Kernel::fitting(metric, dtype, width, largest), ScalarQuantizer::kernel);
+        let has_tiles = quantizer.is_some() || (kernel.lanes == Dtype::U8 && file.has(&tiles_name));
         let tiles =
             has_tiles.then(|| Tiles::from_bytes(kernel, width, len, file.unverified_array(&tiles_name)?));
-        let rows = (!has_tiles || grid.is_some()).then(|| Matrix::load(file, &rows_name)).transpose()?;
+        let rows = (!has_tiles || quantizer.is_some()).then(|| Matrix::load(file, &rows_name)).transpose()?;
         let matches = |rows: Rows| (rows.dtype, rows.width, rows.len) == (dtype, width, len);
         intact(rows.as_ref().is_none_or(|rows| matches(rows.rows())), "its rows do not match their shape")?;
         Ok(Self { shape, rows, tiles: tiles.transpose()? })

@@ -5,7 +5,7 @@ use super::space::{Space, Walks, in_tasks, keep_lowest};
 use super::{Pattern, SashSettings};
 use crate::file::{Reader, Writer};
 use crate::index::{Built, Contents, Queries, Structure};
-use crate::search::{Hits, Scope, Store, Table};
+use crate::search::{Filter, Hits, Storage, Table};
 use crate::{Result, Rows};
 
 /// Measuring a row on a descent takes as long as this many rows of a scan.
@@ -17,9 +17,9 @@ pub struct Published {
 }
 
 pub fn build(given: Table, shuffled: Vec<u32>, settings: SashSettings) -> Result<Built> {
-    let store = Store::unpacked(given.metric, given.gather(&shuffled)?, given.largest);
-    let hierarchy = Hierarchy::build(Space::of(store.table()), settings.parents, settings.children)?;
-    Ok(Built { store, order: Some(shuffled), structure: Some(Box::new(Published { hierarchy, settings })) })
+    let storage = Storage::unpacked(given.metric, given.gather(&shuffled)?, given.largest);
+    let hierarchy = Hierarchy::build(Space::of(storage.table()), settings.parents, settings.children)?;
+    Ok(Built { storage, order: Some(shuffled), structure: Some(Box::new(Published { hierarchy, settings })) })
 }
 
 impl Published {
@@ -47,18 +47,26 @@ impl Structure for Published {
         self.hierarchy.len
     }
 
-    fn search(&self, table: Table, queries: Queries, k: usize, effort: usize, scope: Scope) -> Result<Hits> {
+    fn search(
+        &self,
+        table: Table,
+        queries: Queries,
+        k: usize,
+        effort: usize,
+        filter: Filter,
+    ) -> Result<Hits> {
         let widths = self.widths(effort.max(k));
-        in_tasks(table, queries.rows, self.cost(effort.max(k)), scope, |queries, scope| {
+        in_tasks(table, queries.rows, self.cost(effort.max(k)), filter, |queries, filter| {
             let (space, bounds) = Space::seen_from(table, queries);
-            Walks { space, queries, bounds }.run(table, queries, k, scope, |query, computer, candidates| {
+            Walks { space, queries, bounds }.run(table, queries, k, filter, |query, computer, candidates| {
                 self.hierarchy.descend(space, computer, 0, |level, seen| {
-                    if level > 0 && scope.blind.is_some() {
-                        seen.retain(|&entry| !scope.hides(query, entry as u32));
+                    if level > 0 && filter.hold_out.is_some() {
+                        seen.retain(|&entry| !filter.holds_out(query, entry as u32));
                     }
-                    let visible =
-                        |&&entry: &&i64| scope.allows(entry as u32) && !scope.hides(query, entry as u32);
-                    if scope.mask.is_none() {
+                    let visible = |&&entry: &&i64| {
+                        filter.allows(entry as u32) && !filter.holds_out(query, entry as u32)
+                    };
+                    if filter.mask.is_none() {
                         keep_lowest(seen, widths[level].max(k));
                     }
                     candidates.extend(seen.iter().filter(visible));

@@ -10,7 +10,7 @@ use crate::error::intact;
 use crate::file::{Reader, Writer};
 use crate::index::{Built, Contents, Queries, Structure};
 use crate::scan::DistanceComputer;
-use crate::search::{Cells, Grid, Hits, Scope, Store, Table};
+use crate::search::{Cells, Filter, Hits, ScalarQuantizer, Storage, Table};
 use crate::{Dtype, Matrix, Metric, Result, Rows, parallel, random};
 
 /// The levels below the hierarchy, which only the graph holds.
@@ -24,7 +24,7 @@ pub struct Refined {
     top: Top,
     graph: Graph,
     /// Float rows rounded to bytes, where that tells them apart: a walk then waits for a quarter of the memory.
-    codes: Option<(Grid, Matrix)>,
+    codes: Option<(ScalarQuantizer, Matrix)>,
 }
 
 /// The top levels, with a copy of their rows that stays in the cache.
@@ -35,10 +35,11 @@ struct Top {
 }
 
 pub fn build(given: Table, shuffled: Vec<u32>, settings: SashSettings) -> Result<Built> {
-    let filters = given.kernel().lanes != Dtype::U8 && given.metric != Metric::InnerProduct;
-    let grid = if filters { given.filter(10, None)?.map(|(grid, _)| grid) } else { None };
-    let codes =
-        grid.map(|grid| grid.encode(Space::of(given).rows).map(|(codes, _)| (grid, codes))).transpose()?;
+    let quantizes = given.kernel().lanes != Dtype::U8 && given.metric != Metric::InnerProduct;
+    let quantizer = if quantizes { given.quantize(10, None)?.map(|(quantizer, _)| quantizer) } else { None };
+    let codes = quantizer
+        .map(|quantizer| quantizer.encode(Space::of(given).rows).map(|(codes, _)| (quantizer, codes)))
+        .transpose()?;
     let space = space_of(given, &codes);
 
     let top_numbers = &shuffled[..(given.len >> GRAPH_LEVELS).max(1)];
@@ -52,22 +53,24 @@ pub fn build(given: Table, shuffled: Vec<u32>, settings: SashSettings) -> Result
     let turns: Vec<u32> = shuffled.iter().map(|&number| position_of[number as usize]).collect();
     top.positions = Buffer::copy_of(&turns[..top_numbers.len()])?;
 
-    let store = Store::unpacked(given.metric, given.gather(&order)?, given.largest);
-    let codes =
-        codes.map(|(grid, codes)| codes.rows().gather(&order).map(|codes| (grid, codes))).transpose()?;
-    let (space, mut graph) = (space_of(store.table(), &codes), Graph::default());
+    let storage = Storage::unpacked(given.metric, given.gather(&order)?, given.largest);
+    let codes = codes
+        .map(|(quantizer, codes)| codes.rows().gather(&order).map(|codes| (quantizer, codes)))
+        .transpose()?;
+    let (space, mut graph) = (space_of(storage.table(), &codes), Graph::default());
     graph.insert(space, &turns, |turn, node| match turn < top.positions.len() {
         true => vec![turns[0]],
         false => top.starts(space, &space.computer(node)),
     })?;
     let refined = Refined { top, graph, codes };
-    Ok(Built { store, order: Some(order), structure: Some(Box::new(refined)) })
+    Ok(Built { storage, order: Some(order), structure: Some(Box::new(refined)) })
 }
 
-fn space_of<'a>(table: Table<'a>, codes: &'a Option<(Grid, Matrix)>) -> Space<'a> {
-    codes
-        .as_ref()
-        .map_or_else(|| Space::of(table), |(grid, codes)| Space { kernel: grid.kernel(), rows: codes.rows() })
+fn space_of<'a>(table: Table<'a>, codes: &'a Option<(ScalarQuantizer, Matrix)>) -> Space<'a> {
+    codes.as_ref().map_or_else(
+        || Space::of(table),
+        |(quantizer, codes)| Space { kernel: quantizer.kernel(), rows: codes.rows() },
+    )
 }
 
 impl Top {
@@ -118,36 +121,38 @@ impl Refined {
         let hierarchy = Hierarchy::load(file, graph.links().len())?;
         let top =
             Top { hierarchy, rows: Matrix::load(file, "top rows")?, positions: file.array("top positions")? };
-        let grid: Option<Grid> = file.meta("grid")?;
-        let codes = grid.map(|grid| Matrix::load(file, "codes").map(|codes| (grid, codes))).transpose()?;
+        let quantizer: Option<ScalarQuantizer> = file.meta("grid")?;
+        let codes = quantizer
+            .map(|quantizer| Matrix::load(file, "codes").map(|codes| (quantizer, codes)))
+            .transpose()?;
         let (rows, top_rows) = (space_of(table, &codes).rows, top.rows.rows());
-        let matched = codes
-            .as_ref()
-            .is_none_or(|(grid, _)| grid.suits(table.metric, table.width) && rows.dtype == Dtype::U8)
-            && (graph.links().len()..=table.len).contains(&rows.len)
+        let matched = codes.as_ref().is_none_or(|(quantizer, _)| {
+            quantizer.suits(table.metric, table.width) && rows.dtype == Dtype::U8
+        }) && (graph.links().len()..=table.len).contains(&rows.len)
             && (top_rows.dtype, top_rows.width, rows.width) == (rows.dtype, table.width, table.width)
             && (top_rows.len, top.positions.len()) == (top.hierarchy.len, top.hierarchy.len)
             && top.positions.iter().all(|&position| (position as usize) < graph.links().len());
         intact(matched, "its levels do not match its rows").map(|()| Self { top, graph, codes })
     }
 
-    fn walk(&self, table: Table, queries: Rows, k: usize, width: usize, scope: Scope) -> Result<Hits> {
-        let encoded = self.codes.as_ref().map(|(grid, _)| grid.encode_queries(queries, false)).transpose()?;
+    fn walk(&self, table: Table, queries: Rows, k: usize, width: usize, filter: Filter) -> Result<Hits> {
+        let encoded =
+            self.codes.as_ref().map(|(quantizer, _)| quantizer.encode_queries(queries, false)).transpose()?;
         let (codes, bounds) = encoded.map(|(codes, bounds, _)| (codes, bounds)).unzip();
         let (space, bounds) = match bounds {
             Some(bounds) => (space_of(table, &self.codes), bounds),
             None => Space::seen_from(table, queries),
         };
-        let (mut beam, filtered) = (Beam::new(width), scope.mask.is_some());
+        let (mut beam, filtered) = (Beam::new(width), filter.mask.is_some());
         let walks = Walks { space, queries: codes.as_ref().map_or(queries, Matrix::rows), bounds };
-        walks.run(table, queries, k, scope, |query, computer, candidates| {
+        walks.run(table, queries, k, filter, |query, computer, candidates| {
             beam.search(&self.graph, space, computer, &self.top.starts(space, computer), |measured| {
-                if scope.blind.is_some() {
-                    measured.retain(|&entry| !scope.hides(query, entry as u32));
+                if filter.hold_out.is_some() {
+                    measured.retain(|&entry| !filter.holds_out(query, entry as u32));
                 }
                 // Rows that may not be returned still show the way.
                 if filtered {
-                    candidates.extend(measured.iter().filter(|&&entry| scope.allows(entry as u32)));
+                    candidates.extend(measured.iter().filter(|&&entry| filter.allows(entry as u32)));
                 }
             });
             if filtered { keep_lowest(candidates, width) } else { candidates.extend(beam.entries()) }
@@ -160,10 +165,17 @@ impl Structure for Refined {
         self.graph.links().len()
     }
 
-    fn search(&self, table: Table, queries: Queries, k: usize, effort: usize, scope: Scope) -> Result<Hits> {
+    fn search(
+        &self,
+        table: Table,
+        queries: Queries,
+        k: usize,
+        effort: usize,
+        filter: Filter,
+    ) -> Result<Hits> {
         let width = effort.max(k).min(table.len);
-        in_tasks(table, queries.rows, 16 * self.cost(width), scope, |queries, scope| {
-            self.walk(table, queries, k, width, scope)
+        in_tasks(table, queries.rows, 16 * self.cost(width), filter, |queries, filter| {
+            self.walk(table, queries, k, width, filter)
         })
     }
 
@@ -187,12 +199,12 @@ impl Structure for Refined {
     }
 
     fn absorb(&mut self, contents: &mut Contents, _: Rows) -> Result<()> {
-        let (table, first) = (contents.store.table(), self.graph.links().len());
-        if let Some((grid, codes)) = &mut self.codes {
-            let (added, spread) = grid.encode(Space::of(table).rows.slice(first..table.len))?;
+        let (table, first) = (contents.storage.table(), self.graph.links().len());
+        if let Some((quantizer, codes)) = &mut self.codes {
+            let (added, distortion) = quantizer.encode(Space::of(table).rows.slice(first..table.len))?;
             codes.put(first, added.rows())?;
-            grid.spread = grid.spread.join(spread);
-            if grid.is_useless() {
+            quantizer.distortion = quantizer.distortion.join(distortion);
+            if quantizer.is_useless() {
                 (self.top.rows, self.codes) = (table.gather(&self.top.positions)?, None);
             }
         }
@@ -204,11 +216,12 @@ impl Structure for Refined {
 
     fn is_outgrown(&self, stored: usize) -> bool {
         let top_len = self.top.hierarchy.len << GRAPH_LEVELS;
-        self.codes.as_ref().is_some_and(|(grid, _)| grid.is_outgrown()) && stored >= top_len + top_len / 8
+        self.codes.as_ref().is_some_and(|(quantizer, _)| quantizer.is_outgrown())
+            && stored >= top_len + top_len / 8
     }
 
     fn save<'a>(&'a self, file: &mut Writer<'a>) {
-        file.meta("grid", &self.codes.as_ref().map(|(grid, _)| grid));
+        file.meta("grid", &self.codes.as_ref().map(|(quantizer, _)| quantizer));
         self.codes.iter().for_each(|(_, codes)| codes.rows().save(file, "codes"));
         self.top.hierarchy.save(file);
         self.top.rows.rows().save(file, "top rows");

@@ -4,7 +4,7 @@ use std::cell::RefCell;
 
 use crate::buffer::LINE;
 use crate::scan::{DistanceComputer, Kernel};
-use crate::search::{Bound, Entry, Goal, Hit, Hits, Judge, Scope, Table, Verdict, entry};
+use crate::search::{Bound, Entry, Filter, Goal, Hit, Hits, Ranking, Refiner, Table, entry};
 use crate::simd::prefetch_line;
 use crate::{Dtype, Result, Rows, parallel};
 
@@ -120,27 +120,30 @@ impl Walks<'_> {
         table: Table,
         queries: Rows,
         k: usize,
-        scope: Scope,
+        filter: Filter,
         mut walk: impl FnMut(usize, &DistanceComputer, &mut Vec<Entry>),
     ) -> Result<Hits> {
-        let judge = Judge {
+        let refiner = Refiner {
             table,
             queries,
             kernel: self.space.kernel,
             bounds: self.bounds,
-            scope,
+            filter,
             goal: Goal::Nearest(k),
         };
-        let (mut hits, mut candidates, mut verdict) = (Hits::default(), Vec::new(), Verdict::default());
+        let (mut hits, mut candidates, mut ranking) = (Hits::default(), Vec::new(), Ranking::default());
         for query in 0..queries.len {
             candidates.clear();
             walk(query, &DistanceComputer::new(self.space.kernel, self.queries.row(query)), &mut candidates);
-            judge.rank(query, &mut candidates, &mut verdict)?;
-            // Among rows that the keys cannot tell apart a walk is blind. Finding nothing leads to a scan.
-            let blurred = |(bound, last): (&Bound, Hit)| bound.blurs(judge.kernel, last.score);
-            let is_blind =
-                judge.bounds.get(query).zip(verdict.ranked.last().map(|last| last.0)).is_some_and(blurred);
-            hits.push(verdict.hits().take(if is_blind { 0 } else { k }))?;
+            refiner.rank(query, &mut candidates, &mut ranking)?;
+            // A walk cannot rank rows that the keys do not tell apart. Returning nothing leads to a scan.
+            let unresolved = |(bound, last): (&Bound, Hit)| bound.cannot_resolve(refiner.kernel, last.score);
+            let is_unresolved = refiner
+                .bounds
+                .get(query)
+                .zip(ranking.ranked.last().map(|last| last.0))
+                .is_some_and(unresolved);
+            hits.push(ranking.hits().take(if is_unresolved { 0 } else { k }))?;
             if query % 8 == 7 {
                 parallel::checkpoint()?;
             }
@@ -154,18 +157,18 @@ pub fn in_tasks(
     table: Table,
     queries: Rows,
     cost: usize,
-    scope: Scope,
-    search: impl Fn(Rows, Scope) -> Result<Hits> + Sync,
+    filter: Filter,
+    search: impl Fn(Rows, Filter) -> Result<Hits> + Sync,
 ) -> Result<Hits> {
     if queries.len == 1 {
-        return search(queries, scope);
+        return search(queries, filter);
     }
     let threads = parallel::threads_for(
         queries.len.saturating_mul(cost).saturating_mul(table.kernel().pair_work(table.width)),
     );
     let tasks = parallel::ranges(queries.len, queries.len.div_ceil(4 * threads).min(256));
     Hits::concat(parallel::map_on(threads, tasks, |task| {
-        search(queries.slice(task.clone()), scope.for_queries(task))
+        search(queries.slice(task.clone()), filter.for_queries(task))
     })?)
 }
 

@@ -1,8 +1,8 @@
-//! The last step of every search: from the keys of a few candidates to exact hits in their final order.
+//! The refiner, the last step of every search: it re-ranks a few candidates by their exact scores.
 
-use super::bound::{Bound, OPEN};
+use super::bound::{Bound, NO_LIMIT};
 use super::select::{SHORT_LIST, sort_distinct};
-use super::{Goal, Hit, Scope, Table};
+use super::{Filter, Goal, Hit, Table};
 use crate::buffer::reserve;
 use crate::scan::{Kernel, Precise};
 use crate::{Result, Rows};
@@ -20,24 +20,24 @@ pub fn entry_key(entry: Entry) -> i32 {
     (entry >> 32) as i32
 }
 
-pub struct Judge<'a> {
+pub struct Refiner<'a> {
     pub table: Table<'a>,
     pub queries: Rows<'a>,
     pub kernel: Kernel,
     /// One for each query, or none if the kernel is exact.
     pub bounds: Vec<Bound>,
-    pub scope: Scope<'a>,
+    pub filter: Filter<'a>,
     pub goal: Goal,
 }
 
-impl Judge<'_> {
+impl Refiner<'_> {
     pub fn first_limit(&self, query: usize) -> i32 {
-        let Goal::Within { radius, .. } = self.goal else { return OPEN };
+        let Goal::Within { radius, .. } = self.goal else { return NO_LIMIT };
         // A distance a little beyond the radius can round to it.
         let score = self.table.metric.score(radius + radius.abs() * 3e-7);
         match self.bounds.get(query) {
             Some(bound) => bound.limit(self.kernel, score),
-            None => self.kernel.key(score).saturating_add(1).min(OPEN),
+            None => self.kernel.key(score).saturating_add(1).min(NO_LIMIT),
         }
     }
 
@@ -46,11 +46,11 @@ impl Judge<'_> {
         self.bounds.get(query).map_or(key, |bound| bound.widen(self.kernel, key))
     }
 
-    /// Leaves in `verdict` the entries that meet the goal, best first.
-    pub fn rank(&self, query: usize, entries: &mut [Entry], verdict: &mut Verdict) -> Result<()> {
+    /// Leaves in `ranking` the entries that meet the goal, best first.
+    pub fn rank(&self, query: usize, entries: &mut [Entry], ranking: &mut Ranking) -> Result<()> {
         let k = self.goal.count();
-        verdict.ranked.clear();
-        reserve(&mut verdict.ranked, entries.len())?;
+        ranking.ranked.clear();
+        reserve(&mut ranking.ranked, entries.len())?;
         let bound = self.bounds.get(query);
         if bound.is_none() || entries.len() <= SHORT_LIST {
             // In the order of their keys, the hits are in their own order, or nearly.
@@ -61,22 +61,22 @@ impl Judge<'_> {
         let (best, others) = entries.split_at(k.min(entries.len()));
         if let Some(bound) = bound {
             let precise = Precise::new(self.table.metric, self.queries.row(query));
-            let worst = self.check(&precise, best.iter().copied(), f64::INFINITY, verdict)?;
+            let worst = self.rescore(&precise, best.iter().copied(), f64::INFINITY, ranking)?;
             let limit = bound.limit(self.kernel, worst);
-            self.check(
+            self.rescore(
                 &precise,
                 others.iter().copied().filter(|&entry| entry_key(entry) <= limit),
                 worst,
-                verdict,
+                ranking,
             )?;
         } else {
             let last = best.last().map(|&entry| entry_key(entry));
             let ties = others.iter().take_while(|&&entry| Some(entry_key(entry)) == last).count();
-            let named = |&entry: &Entry| self.named(entry as u32, self.kernel.score(entry_key(entry)));
-            verdict.ranked.extend(entries[..best.len() + ties].iter().map(named));
+            let hit_at = |&entry: &Entry| self.hit_at(entry as u32, self.kernel.score(entry_key(entry)));
+            ranking.ranked.extend(entries[..best.len() + ties].iter().map(hit_at));
         }
-        let ranked = &mut verdict.ranked;
-        if bound.is_some() || self.scope.numbers.is_some() || self.scope.ids.is_some() {
+        let ranked = &mut ranking.ranked;
+        if bound.is_some() || self.filter.numbers.is_some() || self.filter.ids.is_some() {
             ranked.sort_unstable_by_key(|(hit, _)| hit.rank());
         }
         ranked.truncate(k);
@@ -88,14 +88,14 @@ impl Judge<'_> {
     }
 
     /// Scores `entries` precisely, keeps those that score at most `ceiling`, and returns the worst score.
-    fn check(
+    fn rescore(
         &self,
         precise: &Precise,
         entries: impl Iterator<Item = Entry>,
         ceiling: f64,
-        verdict: &mut Verdict,
+        ranking: &mut Ranking,
     ) -> Result<f64> {
-        let Verdict { ranked, positions, scores, checks } = verdict;
+        let Ranking { ranked, positions, scores, rescored } = ranking;
         positions.clear();
         positions.extend(entries.map(|entry| entry as u32));
         scores.resize(positions.len(), 0.0);
@@ -107,30 +107,30 @@ impl Judge<'_> {
                 precise.score(self.table.gather(positions)?.rows(), &numbers, scores);
             }
         }
-        *checks += positions.len();
+        *rescored += positions.len();
         let kept = positions.iter().zip(&*scores).filter(|&(_, &score)| score <= ceiling);
-        ranked.extend(kept.map(|(&position, &score)| self.named(position, score)));
+        ranked.extend(kept.map(|(&position, &score)| self.hit_at(position, score)));
         Ok(scores.iter().fold(f64::NEG_INFINITY, |worst, &score| if score > worst { score } else { worst }))
     }
 
     #[inline(always)]
-    fn named(&self, position: u32, score: f64) -> (Hit, u32) {
-        (Hit { score, id: self.scope.id(position) }, position)
+    fn hit_at(&self, position: u32, score: f64) -> (Hit, u32) {
+        (Hit { score, id: self.filter.id(position) }, position)
     }
 }
 
 /// The outcome for one query, in memory that serves one query after another.
 #[derive(Default)]
-pub struct Verdict {
+pub struct Ranking {
     /// Hits and their positions.
     pub ranked: Vec<(Hit, u32)>,
     /// How many rows have been scored precisely, for all queries so far.
-    pub checks: usize,
+    pub rescored: usize,
     positions: Vec<u32>,
     scores: Vec<f64>,
 }
 
-impl Verdict {
+impl Ranking {
     pub fn hits(&self) -> impl ExactSizeIterator<Item = Hit> {
         self.ranked.iter().map(|&(hit, _)| hit)
     }

@@ -1,4 +1,4 @@
-//! Rounds float rows to bytes, so that the byte kernel can filter them at four times the speed.
+//! Uniform 8-bit scalar quantisation of float rows, so that the byte kernel can prune them at four times the speed.
 //!
 //! Every column has an offset of its own and all share one step, so distances between codes are distances
 //! between rows, up to the rounding. The largest rounding error of any row is measured, not estimated.
@@ -19,41 +19,44 @@ const SPANNED_QUERIES: usize = 512;
 const RUN_VALUES: usize = 16_384;
 
 #[derive(Clone, Serialize, Deserialize)]
-pub struct Grid {
+pub struct ScalarQuantizer {
     metric: Metric,
     offsets: Vec<f64>,
     step: f64,
-    pub spread: Spread,
+    #[serde(rename = "spread")]
+    pub distortion: Distortion,
 }
 
 /// The worst case over the encoded rows, in steps.
 #[derive(Clone, Copy, Default, Serialize, Deserialize)]
-pub struct Spread {
+pub struct Distortion {
     /// The distance from a row to its code.
     error: f64,
-    /// For inner products, the distance from a code to the middle of the grid.
-    reach: f64,
+    /// For inner products, the distance from a code to the middle of the range.
+    #[serde(rename = "reach")]
+    code_norm: f64,
 }
 
-impl Spread {
+impl Distortion {
     pub fn join(self, other: Self) -> Self {
-        Self { error: self.error.max(other.error), reach: self.reach.max(other.reach) }
+        Self { error: self.error.max(other.error), code_norm: self.code_norm.max(other.code_norm) }
     }
 }
 
-impl Grid {
-    /// A grid that spans `rows` and a sample of likely `queries`, unless their width rules one out.
-    /// Its spread is yet to be measured.
+impl ScalarQuantizer {
+    /// A quantiser that spans `rows` and a sample of likely `queries`, unless their width rules one out.
+    /// Its distortion is yet to be measured.
     pub fn spanning(metric: Metric, rows: Rows, queries: Option<Rows>) -> Result<Option<Self>> {
         if !(NARROWEST..=WIDEST_BYTES).contains(&rows.width) || rows.len == 0 {
             return Ok(None);
         }
-        let mut grid = Self { metric, offsets: vec![0.0; rows.width], step: 1.0, spread: Spread::default() };
+        let mut quantizer =
+            Self { metric, offsets: vec![0.0; rows.width], step: 1.0, distortion: Distortion::default() };
         if metric != Metric::Cosine && rows.fits(Dtype::U8) {
-            return Ok(Some(grid));
+            return Ok(Some(quantizer));
         }
         let sample = |queries: Rows| queries.gather(&random::sample(queries.len, SPANNED_QUERIES, 0));
-        // The queries of an inner product are not rounded to the grid.
+        // The queries of an inner product have a scale of their own.
         let sample = queries
             .filter(|queries| queries.len > 0 && metric != Metric::InnerProduct)
             .map(sample)
@@ -61,7 +64,7 @@ impl Grid {
         let runs = parallel::ranges(rows.len, rows.task_len()).map(|range| rows.slice(range));
         let parts = parallel::map(runs.chain(sample.as_ref().map(Matrix::rows)), |rows| {
             let mut ranges = Vec::new();
-            grid.in_runs(rows, |_, run| {
+            quantizer.in_runs(rows, |_, run| {
                 ranges.extend(with_element!(run.dtype, T => column_ranges::<T>(run)))
             });
             Ok(column_ranges::<f64>(Rows::new(&ranges, rows.width)))
@@ -69,10 +72,10 @@ impl Grid {
         let ranges = column_ranges::<f64>(Rows::new(&parts.concat(), rows.width));
         let (lows, highs) = ranges.split_at(rows.width);
         let widest = lows.iter().zip(highs).map(|(low, high)| high - low).fold(0.0, f64::max);
-        grid.step = if widest > 1e-100 { widest / 255.0 } else { 1.0 };
-        grid.offsets =
-            lows.iter().zip(highs).map(|(low, high)| (low + high) / 2.0 - 127.5 * grid.step).collect();
-        Ok(Some(grid))
+        quantizer.step = if widest > 1e-100 { widest / 255.0 } else { 1.0 };
+        quantizer.offsets =
+            lows.iter().zip(highs).map(|(low, high)| (low + high) / 2.0 - 127.5 * quantizer.step).collect();
+        Ok(Some(quantizer))
     }
 
     pub fn suits(&self, metric: Metric, width: usize) -> bool {
@@ -85,55 +88,56 @@ impl Grid {
         Kernel { metric, lanes: Dtype::U8, signed_queries: metric == Metric::InnerProduct }
     }
 
-    pub fn encode(&self, rows: Rows) -> Result<(Matrix, Spread)> {
+    pub fn encode(&self, rows: Rows) -> Result<(Matrix, Distortion)> {
         let mut codes = Matrix::zeroed(Dtype::U8, rows.len, rows.width)?;
         let targets = codes.values_mut::<u8>()?.chunks_mut(rows.task_len() * rows.width);
         let tasks = targets.zip(parallel::ranges(rows.len, rows.task_len()));
-        let spreads = parallel::map(tasks, |(codes, range)| {
-            Ok(self.round(rows.slice(range), codes).into_iter().fold(Spread::default(), Spread::join))
+        let distortions = parallel::map(tasks, |(codes, range)| {
+            Ok(self.round(rows.slice(range), codes).into_iter().fold(Distortion::default(), Distortion::join))
         })?;
-        Ok((codes, spreads.into_iter().fold(Spread::default(), Spread::join)))
+        Ok((codes, distortions.into_iter().fold(Distortion::default(), Distortion::join)))
     }
 
-    /// Codes and bounds for queries, and how many lie so far off the grid that their bounds prune little.
-    pub fn encode_queries(&self, queries: Rows, is_rough: bool) -> Result<(Matrix, Vec<Bound>, usize)> {
+    /// Codes and bounds for queries, and how many lie so far out of range that their bounds prune little.
+    pub fn encode_queries(&self, queries: Rows, is_approximate: bool) -> Result<(Matrix, Vec<Bound>, usize)> {
         let mut codes = Matrix::zeroed(Dtype::U8, queries.len, queries.width)?;
         if self.metric == Metric::InnerProduct {
-            let bounds = dispatch(RoundForProducts { grid: self, queries, codes: codes.values_mut()? });
+            let bounds = dispatch(RoundForProducts { quantizer: self, queries, codes: codes.values_mut()? });
             return Ok((codes, bounds, 0));
         }
-        let spreads = self.round(queries, codes.values_mut()?);
-        let bound = |spread: &Spread| {
-            let absolute = (spread.error + self.spread.error) * self.step;
-            // What is cut off at the edge of the grid is no random error.
-            let is_random =
-                self.metric.is_squared() && spread.error.max(self.spread.error) <= self.cell_diagonal() / 2.0;
+        let distortions = self.round(queries, codes.values_mut()?);
+        let bound = |distortion: &Distortion| {
+            let absolute = (distortion.error + self.distortion.error) * self.step;
+            // What is clipped to the range is no random error.
+            let is_random = self.metric.is_squared()
+                && distortion.error.max(self.distortion.error) <= self.step_diagonal() / 2.0;
             Bound {
-                only_likely: is_rough && is_random,
-                ..Bound::displaced(self.metric, queries.width, self.step, 0.0, absolute)
+                only_likely: is_approximate && is_random,
+                ..Bound::perturbed(self.metric, queries.width, self.step, 0.0, absolute)
             }
         };
-        let strays = spreads.iter().filter(|spread| spread.error > 2.0 * self.cell_diagonal()).count();
-        Ok((codes, spreads.iter().map(bound).collect(), strays))
+        let outliers =
+            distortions.iter().filter(|distortion| distortion.error > 2.0 * self.step_diagonal()).count();
+        Ok((codes, distortions.iter().map(bound).collect(), outliers))
     }
 
-    /// Whether `spread` is worse than rounding alone can cause, so that some rows lie off the grid.
+    /// Whether `distortion` is worse than rounding alone can cause, so that some rows lie out of range.
     pub fn is_outgrown(&self) -> bool {
-        self.spread.error > 0.6 * self.cell_diagonal()
+        self.distortion.error > 0.6 * self.step_diagonal()
     }
 
-    /// Whether some row lies so far off the grid that the codes are no longer worth having.
+    /// Whether some row lies so far out of range that the codes are no longer worth having.
     pub fn is_useless(&self) -> bool {
-        self.spread.error > 1.5 * self.cell_diagonal()
+        self.distortion.error > 1.5 * self.step_diagonal()
     }
 
-    /// In steps. Rounding moves a row on the grid by at most half of it.
-    fn cell_diagonal(&self) -> f64 {
+    /// In steps. Rounding moves a row within the range by at most half of it.
+    fn step_diagonal(&self) -> f64 {
         let width = self.offsets.len() as f64;
         if self.metric == Metric::Manhattan { width } else { width.sqrt() }
     }
 
-    /// Visits the rows as the grid sees them, a run at a time, with the number of its first row.
+    /// Visits the rows as they are quantised, a run at a time, with the number of its first row.
     fn in_runs(&self, rows: Rows, mut visit: impl FnMut(usize, Rows)) {
         if self.metric != Metric::Cosine {
             return visit(0, rows);
@@ -147,18 +151,18 @@ impl Grid {
         }
     }
 
-    /// Writes the nearest code of each row, and returns each row's own spread.
-    fn round(&self, rows: Rows, codes: &mut [u8]) -> Vec<Spread> {
-        let mut spreads = Vec::with_capacity(rows.len);
+    /// Writes the nearest code of each row, and returns each row's own distortion.
+    fn round(&self, rows: Rows, codes: &mut [u8]) -> Vec<Distortion> {
+        let mut distortions = Vec::with_capacity(rows.len);
         self.in_runs(rows, |first, rows| {
             dispatch(Round {
-                grid: self,
+                quantizer: self,
                 rows,
                 codes: &mut codes[first * rows.width..],
-                spreads: &mut spreads,
+                distortions: &mut distortions,
             });
         });
-        spreads
+        distortions
     }
 }
 
@@ -180,10 +184,10 @@ fn column_ranges<T: Element>(rows: Rows) -> Vec<f64> {
 }
 
 struct Round<'a> {
-    grid: &'a Grid,
+    quantizer: &'a ScalarQuantizer,
     rows: Rows<'a>,
     codes: &'a mut [u8],
-    spreads: &'a mut Vec<Spread>,
+    distortions: &'a mut Vec<Distortion>,
 }
 
 impl Job for Round<'_> {
@@ -198,31 +202,31 @@ impl Job for Round<'_> {
 impl Round<'_> {
     #[inline(always)]
     fn each<V: Floats<Scalar = f64>, T: Element>(self) {
-        let Self { grid, rows, codes, spreads } = self;
-        let (width, per_step) = (rows.width, 1.0 / grid.step);
+        let Self { quantizer, rows, codes, distortions } = self;
+        let (width, per_step) = (rows.width, 1.0 / quantizer.step);
         let (mut steps, middle) = (vec![0.0; width], vec![128u8; width]);
         for (row, code) in rows.values::<T>().chunks_exact(width).zip(codes.chunks_exact_mut(width)) {
             for (((steps, byte), &value), offset) in
-                steps.iter_mut().zip(&mut *code).zip(row).zip(&grid.offsets)
+                steps.iter_mut().zip(&mut *code).zip(row).zip(&quantizer.offsets)
             {
                 *steps = (value.into() - offset) * per_step;
                 *byte = u8::nearest(*steps);
             }
             // The arithmetic above rounds too.
-            let error = norm_of_difference::<V, _, _>(grid.metric, &steps, code) + width as f64 * 1e-12;
-            let reach = if grid.metric == Metric::InnerProduct {
-                norm_of_difference::<V, _, _>(grid.metric, code, &middle)
+            let error = norm_of_difference::<V, _, _>(quantizer.metric, &steps, code) + width as f64 * 1e-12;
+            let code_norm = if quantizer.metric == Metric::InnerProduct {
+                norm_of_difference::<V, _, _>(quantizer.metric, code, &middle)
             } else {
                 0.0
             };
-            spreads.push(Spread { error, reach });
+            distortions.push(Distortion { error, code_norm });
         }
     }
 }
 
 /// A query of an inner product has a scale of its own and no offsets: `query = scale * (code - 128) + rest`.
 struct RoundForProducts<'a> {
-    grid: &'a Grid,
+    quantizer: &'a ScalarQuantizer,
     queries: Rows<'a>,
     codes: &'a mut [u8],
 }
@@ -232,7 +236,7 @@ impl Job for RoundForProducts<'_> {
 
     #[inline(always)]
     fn run<S: Simd>(self) -> Vec<Bound> {
-        let Self { grid: Grid { metric, offsets, step, spread }, queries, codes } = self;
+        let Self { quantizer: ScalarQuantizer { metric, offsets, step, distortion }, queries, codes } = self;
         let width = queries.width;
         let (mut query, mut rest, middle) = (vec![0.0f64; width], vec![0.0; width], vec![128u8; width]);
         let farthest = dot::<S::F64, _, _>(offsets, offsets).sqrt() + 255.0 * step * (width as f64).sqrt();
@@ -247,9 +251,9 @@ impl Job for RoundForProducts<'_> {
             let (length, rest_length) =
                 (dot::<S::F64, _, _>(&query, &query).sqrt(), dot::<S::F64, _, _>(&rest, &rest).sqrt());
             let shift = -dot::<S::F64, _, _>(&query, offsets) - step * dot::<S::F64, _, _>(&rest, &middle);
-            let absolute =
-                step * (rest_length * spread.reach + length * spread.error) + length * farthest * 1e-11;
-            bounds.push(Bound::displaced(*metric, width, step * scale, shift, absolute + 1e-200));
+            let absolute = step * (rest_length * distortion.code_norm + length * distortion.error)
+                + length * farthest * 1e-11;
+            bounds.push(Bound::perturbed(*metric, width, step * scale, shift, absolute + 1e-200));
         }
         bounds
     }

@@ -1,4 +1,4 @@
-//! Which stored rows a search may return, and what they are called.
+//! The filter of a search: which stored rows it may return, and under which ids.
 //!
 //! A row has a *position* in storage, a *number* in the order of arrival, and the user's *id*.
 
@@ -48,42 +48,43 @@ impl Mask {
 
     pub(crate) fn has_any(&self, positions: Range<usize>) -> bool {
         let end = positions.end;
-        positions.step_by(32).any(|start| self.window(start) << (32 - (end - start).min(32)) != 0)
+        positions.step_by(32).any(|start| self.bits_from(start) << (32 - (end - start).min(32)) != 0)
     }
 
     /// The bits of up to 32 positions from `start` on.
     #[inline(always)]
-    fn window(&self, start: usize) -> u32 {
+    fn bits_from(&self, start: usize) -> u32 {
         let word = |nth: usize| u128::from(self.words.get(nth).copied().unwrap_or(0));
         ((word(start / 64) | word(start / 64 + 1) << 64) >> (start % 64)) as u32
     }
 }
 
-/// Hides from each query the rows that arrived close to one row: how stored rows stand in for new queries.
+/// The rows left out of the search for a stored row, so that it can stand in for a new query.
 #[derive(Clone, Copy)]
-pub struct Blind<'a> {
-    /// A row number for each query.
-    pub around: &'a [u32],
-    pub reach: u32,
-    /// For each query, the ascending positions of further rows to hide.
+pub struct HoldOut<'a> {
+    /// The row number of each query.
+    pub numbers: &'a [u32],
+    /// Rows whose numbers are at most this far from the query's are held out.
+    pub window: u32,
+    /// For each query, the ascending positions of further rows to hold out.
     pub siblings: &'a [Vec<u32>],
 }
 
 #[derive(Clone, Copy, Default)]
-pub struct Scope<'a> {
+pub struct Filter<'a> {
     /// The number at each position, where they differ.
     pub numbers: Option<&'a [u32]>,
     /// The id of each number, where they differ.
     pub ids: Option<&'a [i64]>,
-    /// Whether a tie may go to the row that is scanned first, because its id is lower or nobody minds.
+    /// Whether a tie may go to the row that is scanned first, because its id is lower or any will do.
     pub first_wins: bool,
-    /// Whether the search is approximate anyway, so that a filter need allow only for likely errors.
-    pub is_rough: bool,
+    /// Whether the search is approximate anyway, so that its bounds need allow only for likely errors.
+    pub is_approximate: bool,
     pub mask: Option<&'a Mask>,
-    pub blind: Option<Blind<'a>>,
+    pub hold_out: Option<HoldOut<'a>>,
 }
 
-impl Scope<'_> {
+impl Filter<'_> {
     /// Every row, called by its position.
     pub fn everything() -> Self {
         Self { first_wins: true, ..Self::default() }
@@ -106,19 +107,19 @@ impl Scope<'_> {
     }
 
     #[inline(always)]
-    pub(crate) fn hides(&self, query: usize, position: u32) -> bool {
-        self.blind.is_some_and(|blind| {
-            self.number(position).abs_diff(blind.around[query]) <= blind.reach
-                || blind.siblings[query].binary_search(&position).is_ok()
+    pub(crate) fn holds_out(&self, query: usize, position: u32) -> bool {
+        self.hold_out.is_some_and(|hold_out| {
+            self.number(position).abs_diff(hold_out.numbers[query]) <= hold_out.window
+                || hold_out.siblings[query].binary_search(&position).is_ok()
         })
     }
 
     pub(crate) fn for_queries(self, range: Range<usize>) -> Self {
         Self {
-            blind: self.blind.map(|blind| Blind {
-                around: &blind.around[range.clone()],
-                siblings: &blind.siblings[range],
-                ..blind
+            hold_out: self.hold_out.map(|hold_out| HoldOut {
+                numbers: &hold_out.numbers[range.clone()],
+                siblings: &hold_out.siblings[range],
+                ..hold_out
             }),
             ..self
         }
@@ -126,27 +127,27 @@ impl Scope<'_> {
 
     /// Sets the keys of the rows that `query` must not see to `i32::MAX`. The first key is at `start`.
     #[inline(always)]
-    pub(crate) fn strike_out(&self, query: usize, start: usize, keys: &mut [i32]) {
+    pub(crate) fn exclude(&self, query: usize, start: usize, keys: &mut [i32]) {
         if let Some(mask) = self.mask {
             for (nth, keys) in keys.chunks_mut(32).enumerate() {
-                let bits = mask.window(start + nth * 32);
+                let bits = mask.bits_from(start + nth * 32);
                 for (lane, key) in keys.iter_mut().enumerate() {
                     *key = if bits >> lane & 1 == 1 { *key } else { i32::MAX };
                 }
             }
         }
-        if let Some(blind) = self.blind {
-            let (around, siblings) = (blind.around[query], &blind.siblings[query]);
+        if let Some(hold_out) = self.hold_out {
+            let (own, siblings) = (hold_out.numbers[query], &hold_out.siblings[query]);
             for &position in &siblings[siblings.partition_point(|&position| (position as usize) < start)..] {
                 let Some(key) = keys.get_mut(position as usize - start) else { break };
                 *key = i32::MAX;
             }
-            let strike = |key: &mut i32, number: u32| {
-                *key = if number.abs_diff(around) <= blind.reach { i32::MAX } else { *key };
+            let exclude = |key: &mut i32, number: u32| {
+                *key = if number.abs_diff(own) <= hold_out.window { i32::MAX } else { *key };
             };
             match self.numbers {
-                Some(numbers) => keys.iter_mut().zip(&numbers[start..]).for_each(|(key, &n)| strike(key, n)),
-                None => keys.iter_mut().zip(start as u32..).for_each(|(key, number)| strike(key, number)),
+                Some(numbers) => keys.iter_mut().zip(&numbers[start..]).for_each(|(key, &n)| exclude(key, n)),
+                None => keys.iter_mut().zip(start as u32..).for_each(|(key, number)| exclude(key, number)),
             }
         }
     }
