@@ -38,18 +38,18 @@ class Index:
     ) -> None:
         if recall is not None and not 0 < recall <= 1:
             raise ValueError(f"recall must be above 0 and at most 1, not {recall}")
-        recipe = {
+        parameters = {
             "metric": one_of(metric, "metric", METRICS),
             "recall": None if recall is None else float(recall),
             "seed": as_seed(seed),
         }
         rows, labels = as_codes_or_rows(X, "X", metric), None if ids is None else as_ids(ids, "ids")
-        self._adopt(_core.Index(json.dumps(recipe | kind), rows, labels))
+        self._adopt(_core.Index(json.dumps(parameters | kind), rows, labels))
 
     def _adopt(self, core: _core.Index) -> None:
         self._core = core
-        self._recipe: dict[str, Any] = json.loads(core.recipe())
-        self._row_metric: str = self._recipe["metric"]
+        self._parameters: dict[str, Any] = json.loads(core.parameters())
+        self._row_metric: str = self._parameters["metric"]
 
     def search(
         self, queries: ArrayLike, k: int, *, effort: int | None = None, allow: ArrayLike | None = None

@@ -111,6 +111,6 @@ def load_index(path: FilePath) -> Index:
     Raises `TruncatedFileError`, `CorruptFileError` or `NewerVersionError`, which are all `IndexFileError`.
     """
     core = _core.Index.load(path)
-    index = object.__new__(_KINDS[json.loads(core.recipe())["kind"]])
+    index = object.__new__(_KINDS[json.loads(core.parameters())["kind"]])
     index._adopt(core)
     return index

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use knnrs_core::Dtype;
-use knnrs_core::cell_lists::{self, KIND};
+use knnrs_core::cell_lists::{self, FILE_KIND};
 use knnrs_core::file::Reader;
 use numpy::PyReadonlyArray1;
 use pyo3::prelude::*;
@@ -63,7 +63,7 @@ impl CellLists {
 
     #[staticmethod]
     fn load(py: Python<'_>, path: PathBuf) -> PyResult<Self> {
-        on_file(py, &path, || cell_lists::CellLists::load(Reader::open(&path, KIND)?)).map(Self)
+        on_file(py, &path, || cell_lists::CellLists::load(Reader::open(&path, FILE_KIND)?)).map(Self)
     }
 
     fn to_bytes<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyBytes>> {
@@ -72,7 +72,7 @@ impl CellLists {
 
     #[staticmethod]
     fn from_bytes(py: Python<'_>, bytes: &[u8]) -> PyResult<Self> {
-        detached(py, || cell_lists::CellLists::load(Reader::from_bytes(bytes, KIND)?)).map(Self)
+        detached(py, || cell_lists::CellLists::load(Reader::from_bytes(bytes, FILE_KIND)?)).map(Self)
     }
 }
 

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 use std::sync::{PoisonError, RwLock, RwLockReadGuard, RwLockWriteGuard};
 
 use knnrs_core::file::Reader;
-use knnrs_core::index::{self, KIND, Recipe};
+use knnrs_core::index::{self, FILE_KIND, Parameters};
 use numpy::{PyArray1, PyReadonlyArray1};
 use pyo3::prelude::*;
 use pyo3::sync::RwLockExt;
@@ -44,9 +44,10 @@ fn optional<'a>(ids: &'a Option<Ids>) -> PyResult<Option<&'a [i64]>> {
 #[pymethods]
 impl Index {
     #[new]
-    fn new(py: Python<'_>, recipe: &str, x: AnyRows, ids: Option<Ids>) -> PyResult<Self> {
-        let (recipe, rows, ids) = (Recipe::from_json(recipe).map_err(to_python)?, x.rows(), optional(&ids)?);
-        detached(py, || index::Index::new(recipe, rows, ids)).map(Self::from)
+    fn new(py: Python<'_>, parameters: &str, x: AnyRows, ids: Option<Ids>) -> PyResult<Self> {
+        let (parameters, rows, ids) =
+            (Parameters::from_json(parameters).map_err(to_python)?, x.rows(), optional(&ids)?);
+        detached(py, || index::Index::new(parameters, rows, ids)).map(Self::from)
     }
 
     fn search<'py>(
@@ -119,8 +120,8 @@ impl Index {
         arrays::matrix(py, detached(py, || index.rows())?.rows())
     }
 
-    fn recipe(&self, py: Python<'_>) -> String {
-        self.read(py).recipe().to_json()
+    fn parameters(&self, py: Python<'_>) -> String {
+        self.read(py).parameters().to_json()
     }
 
     fn width(&self, py: Python<'_>) -> usize {
@@ -146,7 +147,7 @@ impl Index {
 
     #[staticmethod]
     fn load(py: Python<'_>, path: PathBuf) -> PyResult<Self> {
-        on_file(py, &path, || index::Index::load(&Reader::open(&path, KIND)?)).map(Self::from)
+        on_file(py, &path, || index::Index::load(&Reader::open(&path, FILE_KIND)?)).map(Self::from)
     }
 
     fn to_bytes<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyBytes>> {
@@ -155,7 +156,7 @@ impl Index {
 
     #[staticmethod]
     fn from_bytes(py: Python<'_>, bytes: &[u8]) -> PyResult<Self> {
-        detached(py, || index::Index::load(&Reader::from_bytes(bytes, KIND)?)).map(Self::from)
+        detached(py, || index::Index::load(&Reader::from_bytes(bytes, FILE_KIND)?)).map(Self::from)
     }
 }
 

@@ -1,6 +1,6 @@
 //! The vote, with its totals as columns.
 
-use knnrs_core::vote::{Ballots, Total};
+use knnrs_core::vote::{NeighborLists, Total};
 use numpy::{PyArray1, PyReadonlyArray1, PyReadonlyArray2, PyUntypedArrayMethods};
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
@@ -23,7 +23,7 @@ fn vote<'py>(
     if distances.shape() != labels.shape() || !distances.is_c_contiguous() || !labels.is_c_contiguous() {
         return Err(PyValueError::new_err("distances and labels must have the same shape, in C order"));
     }
-    let ballots = Ballots {
+    let neighbors = NeighborLists {
         distances: distances.as_slice()?,
         labels: labels.as_slice()?,
         descriptors: distances.shape()[0],
@@ -31,7 +31,7 @@ fn vote<'py>(
         background: background.as_ref().map(|array| array.as_slice()).transpose()?,
     };
     let offsets: Vec<_> = offsets.as_slice()?.iter().map(|&offset| offset as usize).collect();
-    let totals = detached(py, || knnrs_core::vote::vote(&ballots, &offsets, power))?;
+    let totals = detached(py, || knnrs_core::vote::vote(&neighbors, &offsets, power))?;
     let numbers =
         |field: fn(&Total) -> usize| PyArray1::from_iter(py, totals.iter().map(|t| field(t) as i64));
     let scores = PyArray1::from_iter(py, totals.iter().map(|total| total.score));

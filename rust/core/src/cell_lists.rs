@@ -7,7 +7,7 @@ use crate::file::{Reader, Writer};
 use crate::search::{Cells, Deliver, Filter, Hits, Storage};
 use crate::{Matrix, Metric, Result, Rows, require};
 
-pub const KIND: &str = "cell lists";
+pub const FILE_KIND: &str = "cell lists";
 
 pub struct CellLists {
     storage: Storage,
@@ -83,7 +83,7 @@ impl CellLists {
 
     pub fn writer(&self) -> Result<Writer<'_>> {
         self.verify(0..self.storage.table().len)?;
-        let mut file = Writer::new(KIND);
+        let mut file = Writer::new(FILE_KIND);
         self.storage.save(&mut file, "store");
         file.array("offsets", &self.offsets);
         Ok(file)

@@ -15,9 +15,9 @@ use crate::{Dtype, Matrix, Metric, Result, Rows, kmeans, parallel, random, requi
 const SAMPLE_LEN: usize = 20_000;
 const ROWS_PER_PIVOT: usize = 10;
 const MOST_ROUNDS: usize = 60;
-/// Training ends when the overlaps' mean error and spread are below these shares of the ideal overlap.
+/// Training ends when the overlaps' mean error and standard deviation are below these shares of the ideal overlap.
 const MEAN_TOLERANCE: f64 = 0.10;
-const SPREAD_TOLERANCE: f64 = 0.15;
+const DEVIATION_TOLERANCE: f64 = 0.15;
 pub const MOST_BITS: usize = 4096;
 
 pub struct Spheres {
@@ -54,7 +54,7 @@ impl Spheres {
             let rounded = Rows::new(&pivots, rows.width).converted(dtype)?;
             pairwise(Metric::Euclidean, rounded.rows(), sample, distances.edit()?)?;
             let (radii, insides): (_, Vec<_>) =
-                parallel::map(distances.chunks(sample.len), halve)?.into_iter().unzip();
+                parallel::map(distances.chunks(sample.len), median_radius)?.into_iter().unzip();
             let excess = excess_overlaps(&insides, sample.len)?;
             if round == MOST_ROUNDS || is_balanced(&excess) {
                 return Ok(Self { pivots: rounded, radii });
@@ -104,7 +104,7 @@ pub(crate) fn check_bits(bits: usize) -> Result<()> {
 }
 
 /// The median distance, and one bit for each row that lies within it.
-fn halve(distances: &[f32]) -> Result<(f64, Vec<u64>)> {
+fn median_radius(distances: &[f32]) -> Result<(f64, Vec<u64>)> {
     let mut ordered: Vec<u32> = distances.iter().map(|distance| distance.to_bits()).collect();
     let (_, &mut inner, outside) = ordered.select_nth_unstable((distances.len() - 1) / 2);
     let outer = outside.iter().copied().min().unwrap_or(inner);
@@ -136,7 +136,7 @@ fn excess_overlaps(insides: &[Vec<u64>], rows: usize) -> Result<Vec<Vec<f64>>> {
 fn is_balanced(excess: &[Vec<f64>]) -> bool {
     let pairs = (excess.len() * (excess.len() - 1)) as f64;
     let mean = |of: fn(f64) -> f64| excess.iter().flatten().map(|&excess| of(excess)).sum::<f64>() / pairs;
-    mean(f64::abs) <= MEAN_TOLERANCE && mean(|x| x * x) - mean(|x| x).powi(2) <= SPREAD_TOLERANCE.powi(2)
+    mean(f64::abs) <= MEAN_TOLERANCE && mean(|x| x * x) - mean(|x| x).powi(2) <= DEVIATION_TOLERANCE.powi(2)
 }
 
 fn pushed_apart(pivots: &[f64], width: usize, excess: &[Vec<f64>]) -> Result<Vec<f64>> {

@@ -1,7 +1,7 @@
 //! The vote of Local NBNN (McCann and Lowe), which also ranks pictures when each is its own class.
 //!
 //! A query is a run of descriptors, each with a list of labelled neighbours. A descriptor gives every label
-//! on its list the lead of that label's nearest neighbour over a background distance, raised to a power.
+//! on its list the margin of that label's nearest neighbour over a background distance, raised to a power.
 //! Labels that no list names cost nothing, so the result is sparse.
 
 use std::ops::Range;
@@ -12,7 +12,7 @@ const NEIGHBOURS_PER_TASK: usize = 1 << 18;
 const MOST_LABELS: i64 = 1 << 28;
 
 /// `width` neighbours for each descriptor, in any order. Those with a negative label gain nothing.
-pub struct Ballots<'a> {
+pub struct NeighborLists<'a> {
     pub distances: &'a [f32],
     pub labels: &'a [i64],
     pub descriptors: usize,
@@ -30,7 +30,7 @@ pub struct Total {
 }
 
 #[derive(Clone, Copy, Default)]
-struct Tally {
+struct Accumulator {
     score: f64,
     voters: u32,
     /// What the latest voter has given so far.
@@ -40,8 +40,8 @@ struct Tally {
 }
 
 /// The totals by query and then by label, where query `q` has descriptors `offsets[q]..offsets[q + 1]`.
-pub fn vote(ballots: &Ballots, offsets: &[usize], power: f32) -> Result<Vec<Total>> {
-    let Ballots { distances, labels, descriptors, width, background } = *ballots;
+pub fn vote(neighbors: &NeighborLists, offsets: &[usize], power: f32) -> Result<Vec<Total>> {
+    let NeighborLists { distances, labels, descriptors, width, background } = *neighbors;
     require!(
         distances.len() == descriptors * width && labels.len() == distances.len(),
         "distances and labels must have the same shape"
@@ -56,21 +56,21 @@ pub fn vote(ballots: &Ballots, offsets: &[usize], power: f32) -> Result<Vec<Tota
     require!(last_label < MOST_LABELS, "labels must be below {MOST_LABELS}, not {last_label}");
 
     let (queries, label_count) = (offsets.len() - 1, last_label as usize + 1);
-    // Each task has its own tallies, so it should read more than it has to clear.
+    // Each task has its own accumulators, so it should read more than it has to clear.
     let tasks = (labels.len() / NEIGHBOURS_PER_TASK.max(4 * label_count)).max(1);
     let totals = parallel::map(parallel::ranges(queries, queries.div_ceil(tasks)), |queries| {
-        let mut tallies = vec![Tally::default(); label_count];
-        let (mut named, mut totals) = (Vec::new(), Vec::new());
+        let mut accumulators = vec![Accumulator::default(); label_count];
+        let (mut voted_for, mut totals) = (Vec::new(), Vec::new());
         for query in queries {
             let voters = offsets[query]..offsets[query + 1];
             match power {
-                1.0 => count(ballots, voters, &mut tallies, &mut named, |lead| lead),
-                2.0 => count(ballots, voters, &mut tallies, &mut named, |lead| lead * lead),
-                _ => count(ballots, voters, &mut tallies, &mut named, |lead| lead.powf(power)),
+                1.0 => count(neighbors, voters, &mut accumulators, &mut voted_for, |margin| margin),
+                2.0 => count(neighbors, voters, &mut accumulators, &mut voted_for, |margin| margin * margin),
+                _ => count(neighbors, voters, &mut accumulators, &mut voted_for, |margin| margin.powf(power)),
             }
-            named.sort_unstable();
-            totals.extend(named.drain(..).map(|label| {
-                let Tally { score, voters, .. } = std::mem::take(&mut tallies[label as usize]);
+            voted_for.sort_unstable();
+            totals.extend(voted_for.drain(..).map(|label| {
+                let Accumulator { score, voters, .. } = std::mem::take(&mut accumulators[label as usize]);
                 Total { query, label: label as usize, score: score as f32, voters }
             }));
         }
@@ -79,33 +79,33 @@ pub fn vote(ballots: &Ballots, offsets: &[usize], power: f32) -> Result<Vec<Tota
     Ok(totals.concat())
 }
 
-/// Adds these descriptors' votes to the tallies, and lists each label that gains for the first time.
+/// Adds these descriptors' votes to the accumulators, and lists each label that gains for the first time.
 fn count(
-    ballots: &Ballots,
+    neighbors: &NeighborLists,
     voters: Range<usize>,
-    tallies: &mut [Tally],
-    named: &mut Vec<u32>,
+    accumulators: &mut [Accumulator],
+    voted_for: &mut Vec<u32>,
     gain_of: impl Fn(f32) -> f32,
 ) {
     for voter in voters {
-        let list = voter * ballots.width..(voter + 1) * ballots.width;
-        let (distances, labels) = (&ballots.distances[list.clone()], &ballots.labels[list]);
-        let background = match ballots.background {
+        let list = voter * neighbors.width..(voter + 1) * neighbors.width;
+        let (distances, labels) = (&neighbors.distances[list.clone()], &neighbors.labels[list]);
+        let background = match neighbors.background {
             Some(background) => background[voter],
             None => distances.iter().copied().filter(|d| d.is_finite()).fold(f32::MIN, f32::max),
         };
         for (&distance, &label) in distances.iter().zip(labels) {
             if label >= 0 && distance < background {
-                let (tally, gain) = (&mut tallies[label as usize], gain_of(background - distance));
-                if tally.voters == 0 {
-                    named.push(label as u32);
+                let (accumulator, gain) = (&mut accumulators[label as usize], gain_of(background - distance));
+                if accumulator.voters == 0 {
+                    voted_for.push(label as u32);
                 }
-                let again = tally.voter == voter + 1;
-                let given = if again { tally.gain } else { 0.0 };
-                tally.gain = gain.max(given);
-                tally.score += f64::from(tally.gain) - f64::from(given);
-                tally.voters += u32::from(!again);
-                tally.voter = voter + 1;
+                let again = accumulator.voter == voter + 1;
+                let given = if again { accumulator.gain } else { 0.0 };
+                accumulator.gain = gain.max(given);
+                accumulator.score += f64::from(accumulator.gain) - f64::from(given);
+                accumulator.voters += u32::from(!again);
+                accumulator.voter = voter + 1;
             }
         }
     }
@@ -122,12 +122,12 @@ mod tests {
     const WIDTH: usize = 5;
 
     fn naive(lists: &[Vec<(u8, i64)>], query: usize, label: usize, power: f32) -> Total {
-        let leads = lists.iter().filter_map(|list| {
+        let margins = lists.iter().filter_map(|list| {
             let nearest = list.iter().filter(|hit| hit.1 == label as i64).map(|hit| hit.0).min()?;
-            Some(list.iter().map(|hit| hit.0).max()? - nearest).filter(|&lead| lead > 0)
+            Some(list.iter().map(|hit| hit.0).max()? - nearest).filter(|&margin| margin > 0)
         });
-        let score = leads.clone().map(|lead| f32::from(lead).powi(power as i32)).sum();
-        Total { query, label, score, voters: leads.count() as u32 }
+        let score = margins.clone().map(|margin| f32::from(margin).powi(power as i32)).sum();
+        Total { query, label, score, voters: margins.count() as u32 }
     }
 
     proptest! {
@@ -142,14 +142,14 @@ mod tests {
             let (distances, labels): (Vec<_>, Vec<_>) = hits.iter().map(|&(d, l)| (f32::from(d), l)).unzip();
             let offsets: Vec<_> = (0..=queries.len()).map(|q| queries[..q].concat().len()).collect();
             let descriptors = hits.len() / WIDTH;
-            let ballots =
-                Ballots { distances: &distances, labels: &labels, descriptors, width: WIDTH, background: None };
+            let neighbors =
+                NeighborLists { distances: &distances, labels: &labels, descriptors, width: WIDTH, background: None };
             let expected: Vec<_> = (0..queries.len())
                 .flat_map(|query| (0..6).map(move |label| (query, label)))
                 .map(|(query, label)| naive(&queries[query], query, label, power))
                 .filter(|total| total.voters > 0)
                 .collect();
-            prop_assert_eq!(vote(&ballots, &offsets, power).unwrap(), expected);
+            prop_assert_eq!(vote(&neighbors, &offsets, power).unwrap(), expected);
         }
     }
 }

@@ -2,7 +2,7 @@
 //!
 //! The level belongs to the whole process, so this file holds a single test.
 
-use knnrs_core::index::{Index, Recipe};
+use knnrs_core::index::{Index, Parameters};
 use knnrs_core::pairwise::pairwise;
 use knnrs_core::search::{Hit, Hits, knn};
 use knnrs_core::sets::set_distances;
@@ -75,8 +75,8 @@ fn check(metric: Metric, queries: Rows, rows: Rows, matrix: &[Vec<f64>], k: usiz
     knn(metric, rows, Some(queries), k, &mut verify).unwrap();
     let sash = r#""sash", "parents": 4, "children": 16, "refine": false, "pattern": "uniform""#;
     for kind in [r#""exact""#, r#""ivf""#, sash].into_iter().take(if rows.len < 200 { 3 } else { 2 }) {
-        let recipe = format!(r#"{{"kind": {kind}, "metric": "{}", "seed": 0}}"#, metric.name());
-        let index = Index::new(Recipe::from_json(&recipe).unwrap(), rows, None).unwrap();
+        let parameters = format!(r#"{{"kind": {kind}, "metric": "{}", "seed": 0}}"#, metric.name());
+        let index = Index::new(Parameters::from_json(&parameters).unwrap(), rows, None).unwrap();
         index.request(k, Some(rows.len), None).search(queries, &mut verify).unwrap();
     }
 

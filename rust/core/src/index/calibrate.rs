@@ -1,22 +1,23 @@
-//! Finds the least effort that gives the recall asked for.
+//! Finds the least effort that gives the recall asked for, by hold-out validation.
 //!
 //! Stored rows stand in for new queries. But a stored row has siblings, from the same picture or document,
-//! that are easier to find than anything a new query has. So each is blind to the rows that arrived close to
-//! it, and to its copies: the rows before a leap in distance. Where the order of arrival shows no siblings,
-//! they may have been shuffled, and the nearest few rows are hidden instead.
+//! that are easier to find than anything a new query has. So each search holds out the rows that arrived close
+//! to its query, and the query's copies: the rows before a jump in distance. Where the order of arrival shows
+//! no siblings, they may have been shuffled, and the nearest few rows are held out instead.
 
-use super::{Index, Kind, Queries, Structure, Tuning};
+use super::{Index, IndexKind, Queries, Structure, Tuning};
 use crate::error::intact;
 use crate::search::{Filter, Goal, Hit, Hits, HoldOut};
 use crate::{Metric, Result, random};
 
-const COUNTED: usize = 10;
+const RECALL_AT: usize = 10;
 const SUSPECTED_SIBLINGS: usize = 6;
 /// Copies are looked for among this many neighbours, and among eight times as many if all are equal.
-const SURVEYED: usize = 128;
-const LEAP: f64 = 2.5;
+const GROUND_TRUTH_LEN: usize = 128;
+/// Neighbours count as copies if the next one is this many times as far.
+const COPY_DISTANCE_RATIO: f64 = 2.5;
 const QUERIES: usize = 600;
-const LONGEST_BLIND_REACH: usize = 1024;
+const WIDEST_HOLD_OUT: usize = 1024;
 /// With fewer rows than this, scanning them is as fast as any structure.
 const FEWEST_ROWS: usize = 2048;
 
@@ -35,29 +36,29 @@ impl Index {
         let unmeasured = Tuning { effort: None, measured_recall: None, measured_at: stored, ..self.tuning };
         let exact = Tuning { measured_recall: Some(1.0), ..unmeasured };
         let (structure, is_large) = (self.structure.as_deref(), self.len() >= FEWEST_ROWS);
-        let Some(target) = self.recipe.recall else {
+        let Some(target) = self.parameters.recall else {
             let effort = structure.map(Structure::usual_effort);
-            return Ok(match self.recipe.kind {
-                Kind::Exact => exact,
-                Kind::Sash(_) => Tuning { effort, ..unmeasured },
+            return Ok(match self.parameters.kind {
+                IndexKind::Exact => exact,
+                IndexKind::Sash(_) => Tuning { effort, ..unmeasured },
                 _ => Tuning { effort: effort.filter(|_| is_large), ..unmeasured },
             });
         };
         let Some(structure) = structure.filter(|_| is_large && target < 1.0) else { return Ok(exact) };
 
         // Without ids, hits are named by their numbers.
-        let filter = Filter { ids: None, first_wins: true, ..self.contents.labels.filter() };
+        let filter = Filter { ids: None, first_wins: true, ..self.contents.id_map.filter() };
         let live: Vec<u32> = (0..stored as u32).filter(|&position| filter.allows(position)).collect();
-        let chosen = random::sample(live.len(), QUERIES, self.recipe.seed ^ 1);
+        let chosen = random::sample(live.len(), QUERIES, self.parameters.seed ^ 1);
         let positions: Vec<u32> = chosen.iter().map(|&nth| live[nth as usize]).collect();
         let numbers: Vec<u32> = positions.iter().map(|&position| filter.number(position)).collect();
-        let (window, nobody) =
-            ((live.len() / 100).min(LONGEST_BLIND_REACH) as u32, vec![Vec::new(); numbers.len()]);
-        let hold_out = HoldOut { numbers: &numbers, window, siblings: &nobody };
+        let (window, no_siblings) =
+            ((live.len() / 100).min(WIDEST_HOLD_OUT) as u32, vec![Vec::new(); numbers.len()]);
+        let hold_out = HoldOut { numbers: &numbers, window, siblings: &no_siblings };
         let found = self.with_stored(&positions, |queries| {
             let trial = Trial { index: self, structure, queries, filter, hold_out };
             let (siblings, truth) =
-                trial.survey(if trial.order_shows_siblings()? { 0 } else { SUSPECTED_SIBLINGS })?;
+                trial.ground_truth(if trial.order_shows_siblings()? { 0 } else { SUSPECTED_SIBLINGS })?;
             Trial { hold_out: HoldOut { siblings: &siblings, ..hold_out }, ..trial }
                 .least_effort(target, &truth)
         })?;
@@ -72,10 +73,10 @@ impl Index {
 impl Trial<'_> {
     fn search(&self, effort: usize) -> Result<Hits> {
         let filter = Filter { hold_out: Some(self.hold_out), ..self.filter };
-        self.index.through(self.structure, self.queries, COUNTED, effort, filter)
+        self.index.through(self.structure, self.queries, RECALL_AT, effort, filter)
     }
 
-    /// Whether far more of the queries' neighbours lie within the blind's reach than chance would put there.
+    /// Whether far more of the queries' neighbours lie within the hold-out's window than chance would put there.
     fn order_shows_siblings(&self) -> Result<bool> {
         let HoldOut { numbers, window, .. } = self.hold_out;
         let found = Trial { hold_out: HoldOut { window: 0, ..self.hold_out }, ..*self }
@@ -88,26 +89,33 @@ impl Trial<'_> {
     }
 
     /// For each query, the positions of at least `fewest` siblings, and the score of the last hit that counts.
-    fn survey(&self, fewest: usize) -> Result<(Vec<Vec<u32>>, Vec<f64>)> {
+    fn ground_truth(&self, fewest: usize) -> Result<(Vec<Vec<u32>>, Vec<f64>)> {
         let (filter, metric) =
             (Filter { hold_out: Some(self.hold_out), ..self.filter }, self.index.table().metric);
-        let mut nearest = self.index.exactly(self.queries.rows, Goal::Nearest(SURVEYED), filter)?;
-        intact(nearest.lists().all(|list| list.len() == SURVEYED), "its rows are not numbers")?;
-        if nearest.lists().filter(|list| list[SURVEYED - COUNTED].score == 0.0).count() > QUERIES / 100 {
-            nearest = self.index.exactly(self.queries.rows, Goal::Nearest(8 * SURVEYED), filter)?;
+        let mut nearest = self.index.exactly(self.queries.rows, Goal::Nearest(GROUND_TRUTH_LEN), filter)?;
+        intact(nearest.lists().all(|list| list.len() == GROUND_TRUTH_LEN), "its rows are not numbers")?;
+        if nearest.lists().filter(|list| list[GROUND_TRUTH_LEN - RECALL_AT].score == 0.0).count()
+            > QUERIES / 100
+        {
+            nearest = self.index.exactly(self.queries.rows, Goal::Nearest(8 * GROUND_TRUTH_LEN), filter)?;
         }
-        let leap = match metric {
+        let ratio = match metric {
             Metric::InnerProduct => None,
-            _ => Some(if metric.is_squared() { LEAP * LEAP } else { LEAP }),
+            _ => Some(if metric.is_squared() {
+                COPY_DISTANCE_RATIO * COPY_DISTANCE_RATIO
+            } else {
+                COPY_DISTANCE_RATIO
+            }),
         };
         let split = |list: &[Hit]| {
-            let leaps = |pair: &[Hit]| leap.is_some_and(|leap| pair[1].score > leap * pair[0].score);
-            let copies = list[..=list.len() - COUNTED].windows(2).rposition(leaps).map_or(0, |last| last + 1);
+            let ends_copies = |pair: &[Hit]| ratio.is_some_and(|ratio| pair[1].score > ratio * pair[0].score);
+            let copies =
+                list[..=list.len() - RECALL_AT].windows(2).rposition(ends_copies).map_or(0, |last| last + 1);
             let (siblings, others) = list.split_at(copies.max(fewest));
-            let labels = &self.index.contents.labels;
-            let mut positions: Vec<u32> = siblings.iter().map(|hit| labels.position(hit.id as u32)).collect();
+            let id_map = &self.index.contents.id_map;
+            let mut positions: Vec<u32> = siblings.iter().map(|hit| id_map.position(hit.id as u32)).collect();
             positions.sort_unstable();
-            (positions, others[COUNTED - 1].score)
+            (positions, others[RECALL_AT - 1].score)
         };
         Ok(nearest.lists().map(split).unzip())
     }
@@ -118,7 +126,7 @@ impl Trial<'_> {
             let (recall, error) = recall(&self.search(effort)?, truth);
             Ok((recall - error / 2.0 >= target).then_some(recall))
         };
-        let mut failing = self.structure.least_effort(COUNTED) - 1;
+        let mut failing = self.structure.least_effort(RECALL_AT) - 1;
         let mut effort = self.structure.usual_effort().max(failing + 1);
         let mut recall = loop {
             if self.structure.cost(effort) >= self.index.table().len {
@@ -143,7 +151,7 @@ impl Trial<'_> {
 /// The mean share of hits that score no worse than the last true one, and its standard error.
 fn recall(found: &Hits, truth: &[f64]) -> (f64, f64) {
     let share = |(found, &last): (&[Hit], &f64)| {
-        found.partition_point(|hit| hit.score <= last) as f64 / COUNTED as f64
+        found.partition_point(|hit| hit.score <= last) as f64 / RECALL_AT as f64
     };
     let shares: Vec<f64> = found.lists().zip(truth).map(share).collect();
     let count = shares.len() as f64;

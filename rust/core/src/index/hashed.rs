@@ -67,11 +67,11 @@ impl Structure for Hashed {
         self.cells.cost(effort)
     }
 
-    fn absorb(&mut self, contents: &mut Contents, added: Rows) -> Result<()> {
-        self.cells.absorb(contents, added)
+    fn insert(&mut self, contents: &mut Contents, added: Rows) -> Result<()> {
+        self.cells.insert(contents, added)
     }
 
-    fn shed(&mut self, contents: &mut Contents) -> Result<bool> {
+    fn compact(&mut self, contents: &mut Contents) -> Result<bool> {
         self.cells.regroup(contents).map(|()| true)
     }
 

@@ -76,17 +76,17 @@ impl Ivf {
         let sorted =
             self.offsets.windows(2).zip(0..).flat_map(|(span, cell)| (span[0]..span[1]).map(move |_| cell));
         let cell_at: Vec<u32> = sorted.chain(self.waiting.iter().copied()).collect();
-        let positions = contents.labels.live_positions();
+        let positions = contents.id_map.live_positions();
         let cell_of: Vec<u32> =
             positions.iter().map(|&at| cell_at.get(at as usize).copied().unwrap_or(0)).collect();
         let (offsets, order) = Cells::sort(&cell_of, cells);
-        let mut labels = contents.labels.of_positions(&positions)?;
-        labels.place(&order)?;
+        let mut id_map = contents.id_map.of_positions(&positions)?;
+        id_map.place(&order)?;
         let rows =
             table.gather(&order.iter().map(|&number| positions[number as usize]).collect::<Vec<_>>())?;
         let (storage, offsets) =
             (Storage::packed(table.metric, rows.rows(), None, table.largest)?, Buffer::copy_of(&offsets)?);
-        (*contents, self.offsets, self.waiting) = (Contents { storage, labels }, offsets, Vec::new());
+        (*contents, self.offsets, self.waiting) = (Contents { storage, id_map }, offsets, Vec::new());
         Ok(())
     }
 }
@@ -151,7 +151,7 @@ impl Structure for Ivf {
         effort.saturating_mul(3 * self.covered() / (2 * cells) + 64).saturating_add(cells)
     }
 
-    fn absorb(&mut self, contents: &mut Contents, added: Rows) -> Result<()> {
+    fn insert(&mut self, contents: &mut Contents, added: Rows) -> Result<()> {
         let (centres, stored) = (self.centres.table(), contents.storage.table().len);
         let cells = if centres.metric == centres.metric.for_grouping() {
             let nearest = scan_range(centres, 0..centres.len, added, Goal::Nearest(1), Filter::everything())?;

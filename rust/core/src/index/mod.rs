@@ -3,25 +3,25 @@
 
 mod calibrate;
 mod hashed;
+mod id_map;
 mod ivf;
-mod labels;
+mod parameters;
 mod query;
-mod recipe;
 mod representatives;
 mod sash;
 mod saved;
 
+pub use parameters::{IndexKind, Parameters};
 pub use query::Request;
-pub use recipe::{Kind, Recipe};
-pub use sash::{Pattern, SashSettings};
-pub use saved::KIND;
+pub use sash::{Pattern, SashParameters};
+pub use saved::FILE_KIND;
 use serde::{Deserialize, Serialize};
 
 use crate::file::Writer;
 use crate::rows::MOST_ROWS;
 use crate::search::{Filter, Hits, ScalarQuantizer, Storage, Table};
 use crate::{Dtype, Matrix, Result, Rows, require};
-use labels::Labels;
+use id_map::IdMap;
 
 /// A hashed index that begins with fewer rows than the first keeps them until it has the second.
 const FEWEST_TO_HASH: usize = 32;
@@ -57,7 +57,7 @@ trait Structure: Send + Sync {
     fn cost(&self, effort: usize) -> usize;
 
     /// Takes in the rows last appended to `contents`, which the user gave as `added`.
-    fn absorb(&mut self, contents: &mut Contents, added: Rows) -> Result<()>;
+    fn insert(&mut self, contents: &mut Contents, added: Rows) -> Result<()>;
 
     /// Whether so many rows have been added that building again is the way to take them in.
     fn is_outgrown(&self, _stored: usize) -> bool {
@@ -65,7 +65,7 @@ trait Structure: Send + Sync {
     }
 
     /// Drops the removed rows without building again, and returns whether it can.
-    fn shed(&mut self, _contents: &mut Contents) -> Result<bool> {
+    fn compact(&mut self, _contents: &mut Contents) -> Result<bool> {
         Ok(false)
     }
 
@@ -84,7 +84,7 @@ trait Structure: Send + Sync {
 
 struct Contents {
     storage: Storage,
-    labels: Labels,
+    id_map: IdMap,
 }
 
 /// A new structure, its rows, and for each position the number of the row that lies there.
@@ -105,7 +105,7 @@ struct Tuning {
 }
 
 pub struct Index {
-    recipe: Recipe,
+    parameters: Parameters,
     /// The width of the rows as they are given.
     width: usize,
     contents: Contents,
@@ -116,34 +116,34 @@ pub struct Index {
 }
 
 impl Index {
-    pub fn new(recipe: Recipe, rows: Rows, ids: Option<&[i64]>) -> Result<Self> {
-        recipe.check()?;
-        let largest = rows.check(recipe.metric, "X")?;
-        let mut labels = Labels::default();
-        let ids = labels.admit(rows.len, ids)?;
-        labels.append(&ids)?;
-        Self::build(recipe, rows, largest, labels, FEWEST_TO_HASH)
+    pub fn new(parameters: Parameters, rows: Rows, ids: Option<&[i64]>) -> Result<Self> {
+        parameters.check()?;
+        let largest = rows.check(parameters.metric, "X")?;
+        let mut id_map = IdMap::default();
+        let ids = id_map.admit(rows.len, ids)?;
+        id_map.append(&ids)?;
+        Self::build(parameters, rows, largest, id_map, FEWEST_TO_HASH)
     }
 
-    /// `labels` are those of `rows`, which are in their order of arrival.
+    /// `id_map` are those of `rows`, which are in their order of arrival.
     fn build(
-        recipe: Recipe,
+        parameters: Parameters,
         rows: Rows,
         largest: f64,
-        mut labels: Labels,
+        mut id_map: IdMap,
         enough_to_hash: usize,
     ) -> Result<Self> {
-        let Built { storage, order, structure } = recipe.build(rows, largest)?;
+        let Built { storage, order, structure } = parameters.build(rows, largest)?;
         if let Some(order) = order {
-            labels.place(&order)?;
+            id_map.place(&order)?;
         }
         let tuning = Tuning { built_at: rows.len, ..Tuning::default() };
-        let is_provisional = matches!(recipe.kind, Kind::Hashed { .. }) && rows.len < enough_to_hash;
+        let is_provisional = matches!(parameters.kind, IndexKind::Hashed { .. }) && rows.len < enough_to_hash;
         let originals = is_provisional.then(|| rows.converted(Dtype::F64)).transpose()?;
         let mut index = Self {
-            recipe,
+            parameters,
             width: rows.width,
-            contents: Contents { storage, labels },
+            contents: Contents { storage, id_map },
             structure,
             tuning,
             originals,
@@ -155,19 +155,19 @@ impl Index {
     /// Adds rows and returns their ids. If that fails or is interrupted, the index holds what it held.
     pub fn add(&mut self, rows: Rows, ids: Option<&[i64]>) -> Result<Vec<i64>> {
         rows.require_width("X", "the index", (self.len(), self.width))?;
-        let largest = rows.check(self.recipe.metric, "X")?;
+        let largest = rows.check(self.parameters.metric, "X")?;
         let Table { len: before, dtype, quantizer, .. } = self.table();
         let (after, built_at) = (before + rows.len, self.tuning.built_at);
         require!(after <= MOST_ROWS, "an index holds at most {MOST_ROWS} rows");
-        let ids = self.contents.labels.admit(rows.len, ids)?;
+        let ids = self.contents.id_map.admit(rows.len, ids)?;
         if rows.len == 0 {
             return Ok(ids);
         }
         let outgrown = after >= 2 * built_at
             || (quantizer.is_some_and(ScalarQuantizer::is_outgrown) && after >= built_at + built_at / 8)
             || self.structure.as_ref().is_some_and(|structure| structure.is_outgrown(after));
-        let rebuilds = match self.recipe.kind {
-            Kind::Hashed { .. } => outgrown && self.originals.is_some(),
+        let rebuilds = match self.parameters.kind {
+            IndexKind::Hashed { .. } => outgrown && self.originals.is_some(),
             _ => outgrown || !rows.fits(dtype),
         };
         if built_at == 0 || rebuilds {
@@ -176,29 +176,29 @@ impl Index {
         }
 
         let codes = self.encode(rows, "X")?;
-        self.contents.labels.make_room(&ids)?;
+        self.contents.id_map.make_room(&ids)?;
         self.originals.as_mut().map(|originals| originals.put(before, rows)).transpose()?;
         self.contents.storage.append(codes.as_ref().map_or(rows, Matrix::rows), largest)?;
-        self.contents.labels.append(&ids)?;
-        // Absorbing may renumber the rows, which `originals` could not follow.
+        self.contents.id_map.append(&ids)?;
+        // Inserting may renumber the rows, which `originals` could not follow.
         let structure = self.structure.as_mut().filter(|_| self.originals.is_none());
-        let absorbed = structure.map_or(Ok(()), |structure| structure.absorb(&mut self.contents, rows));
+        let inserted = structure.map_or(Ok(()), |structure| structure.insert(&mut self.contents, rows));
         let due = after >= self.tuning.measured_at + self.tuning.measured_at / 4;
-        match absorbed.and_then(|()| if due { self.calibrate() } else { Ok(self.tuning) }) {
+        match inserted.and_then(|()| if due { self.calibrate() } else { Ok(self.tuning) }) {
             Ok(tuning) => self.tuning = tuning,
-            Err(error) => return self.contents.labels.remove(&ids).and(Err(error)),
+            Err(error) => return self.contents.id_map.remove(&ids).and(Err(error)),
         }
         Ok(ids)
     }
 
     /// Removes all of `ids`, or none if one is unknown. Their space is freed once half the rows are gone.
     pub fn remove(&mut self, ids: &[i64]) -> Result<()> {
-        self.contents.labels.remove(ids)?;
+        self.contents.id_map.remove(ids)?;
         if 2 * self.len() >= self.table().len {
             return Ok(());
         }
         let structure = self.structure.as_mut().filter(|_| self.originals.is_none());
-        if structure.map_or(Ok(false), |structure| structure.shed(&mut self.contents))? {
+        if structure.map_or(Ok(false), |structure| structure.compact(&mut self.contents))? {
             self.tuning = self.calibrate()?;
         } else {
             *self = self.rebuilt(None)?;
@@ -207,27 +207,27 @@ impl Index {
     }
 
     fn rebuilt(&self, added: Option<(Rows, f64, &[i64])>) -> Result<Self> {
-        let (table, positions) = (self.table(), self.contents.labels.live_positions());
-        let mut labels = self.contents.labels.of_positions(&positions)?;
+        let (table, positions) = (self.table(), self.contents.id_map.live_positions());
+        let mut id_map = self.contents.id_map.of_positions(&positions)?;
         let numbers =
-            || positions.iter().map(|&at| self.contents.labels.filter().number(at)).collect::<Vec<_>>();
+            || positions.iter().map(|&at| self.contents.id_map.filter().number(at)).collect::<Vec<_>>();
         let (kept, largest) = match &self.originals {
             Some(originals) => (originals.rows().gather(&numbers())?, originals.rows().largest()),
             None => (table.gather(&positions)?, table.largest),
         };
         let Some((rows, largest_added, ids)) = added else {
-            return Self::build(self.recipe, kept.rows(), largest, labels, AMPLE_TO_HASH);
+            return Self::build(self.parameters, kept.rows(), largest, id_map, AMPLE_TO_HASH);
         };
-        labels.append(ids)?;
+        id_map.append(ids)?;
         if positions.is_empty() {
-            return Self::build(self.recipe, rows, largest_added, labels, FEWEST_TO_HASH);
+            return Self::build(self.parameters, rows, largest_added, id_map, FEWEST_TO_HASH);
         }
         let dtype = if rows.fits(kept.rows().dtype) { kept.rows().dtype } else { rows.dtype };
         let mut all = Matrix::zeroed(dtype, positions.len() + rows.len, self.width)?;
         all.put(0, kept.rows())?;
         all.put(positions.len(), rows)?;
         drop(kept);
-        Self::build(self.recipe, all.rows(), largest.max(largest_added), labels, AMPLE_TO_HASH)
+        Self::build(self.parameters, all.rows(), largest.max(largest_added), id_map, AMPLE_TO_HASH)
     }
 
     fn encode(&self, rows: Rows, name: &str) -> Result<Option<Matrix>> {
@@ -239,7 +239,7 @@ impl Index {
     }
 
     pub fn len(&self) -> usize {
-        self.contents.labels.live_count()
+        self.contents.id_map.live_count()
     }
 
     pub fn is_empty(&self) -> bool {
@@ -250,8 +250,8 @@ impl Index {
         self.width
     }
 
-    pub fn recipe(&self) -> Recipe {
-        self.recipe
+    pub fn parameters(&self) -> Parameters {
+        self.parameters
     }
 
     /// The effort of a search for ten rows that names none, unless that scans every row.
@@ -265,12 +265,12 @@ impl Index {
 
     /// The ids, in the order in which their rows arrived.
     pub fn ids(&self) -> Vec<i64> {
-        let labels = &self.contents.labels;
-        labels.live_positions().into_iter().map(|position| labels.filter().id(position)).collect()
+        let id_map = &self.contents.id_map;
+        id_map.live_positions().into_iter().map(|position| id_map.filter().id(position)).collect()
     }
 
     /// The rows as they are stored, in the order of [`Self::ids`].
     pub fn rows(&self) -> Result<Matrix> {
-        self.table().gather(&self.contents.labels.live_positions())
+        self.table().gather(&self.contents.id_map.live_positions())
     }
 }

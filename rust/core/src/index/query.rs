@@ -20,7 +20,7 @@ impl Request<'_> {
     /// Hands `deliver` the hits of one run of queries after another.
     pub fn search(&self, queries: Rows, deliver: Deliver) -> Result<()> {
         let index = self.index;
-        let filter = index.contents.labels.filter();
+        let filter = index.contents.id_map.filter();
         let filter = Filter { mask: self.allowed.as_ref().or(filter.mask), ..filter };
         index.with_queries(queries, |queries| {
             let mut runs = Hits::runs(queries.rows.len, self.k).filter(|_| self.k > 0);
@@ -35,7 +35,7 @@ impl Request<'_> {
 
 impl Index {
     pub fn request(&self, k: usize, effort: Option<usize>, allow: Option<&[i64]>) -> Request<'_> {
-        let allowed = allow.map(|ids| self.contents.labels.mask_of(ids));
+        let allowed = allow.map(|ids| self.contents.id_map.mask_of(ids));
         Request {
             index: self,
             k: k.min(allowed.as_ref().map_or(self.len(), |mask| mask.count)),
@@ -46,7 +46,7 @@ impl Index {
 
     /// Hands `deliver` the `k` nearest other rows of each row, in the order of [`Self::ids`]. There must be `k`.
     pub fn neighbors(&self, k: usize, effort: Option<usize>, deliver: Deliver) -> Result<()> {
-        let (filter, positions) = (self.contents.labels.filter(), self.contents.labels.live_positions());
+        let (filter, positions) = (self.contents.id_map.filter(), self.contents.id_map.live_positions());
         for run in Hits::runs(positions.len(), k) {
             let positions = &positions[run];
             let hits = self.with_stored(positions, |queries| self.nearest(queries, k + 1, effort, filter))?;
@@ -69,7 +69,7 @@ impl Index {
 
     fn with_queries<T>(&self, given: Rows, search: impl FnOnce(Queries) -> Result<T>) -> Result<T> {
         given.require_width("queries", "the index", (self.len(), self.width))?;
-        given.check(self.recipe.metric, "queries")?;
+        given.check(self.parameters.metric, "queries")?;
         if let Some(codes) = self.encode(given, "queries")? {
             return search(Queries { rows: codes.rows(), routing: given });
         }
@@ -116,7 +116,7 @@ impl Index {
     }
 
     fn within_from(&self, k: usize, queries: Queries, goal: Goal) -> Result<Hits> {
-        let (filter, metric) = (self.contents.labels.filter(), self.table().metric);
+        let (filter, metric) = (self.contents.id_map.filter(), self.table().metric);
         if k >= self.len() || self.route(k, None, filter).is_none() {
             return self.exactly(queries.rows, goal, filter);
         }
@@ -144,7 +144,7 @@ impl Index {
         let stored = self.table().len;
         let searchable = filter.mask.map_or(stored, |mask| mask.count);
         let effort = structure.scaled_effort(self.tuning.effort?, k, searchable as f64 / stored as f64);
-        let tuned = self.recipe.recall.is_some() || filter.mask.is_some();
+        let tuned = self.parameters.recall.is_some() || filter.mask.is_some();
         (!tuned || structure.cost(effort) < searchable.saturating_mul(GATHER_COST).min(stored))
             .then_some((structure, effort))
     }

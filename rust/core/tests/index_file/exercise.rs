@@ -9,12 +9,12 @@ use knnrs_core::{Result, Rows};
 const WIDEST: usize = 4096;
 
 pub fn exercise(bytes: &[u8]) -> Result<()> {
-    if let Ok(file) = Reader::from_bytes(bytes, cell_lists::KIND) {
+    if let Ok(file) = Reader::from_bytes(bytes, cell_lists::FILE_KIND) {
         let lists = CellLists::load(file)?;
         let query = vec![7u8; lists.cells().table.width.min(WIDEST)];
         return lists.search(Rows::new(&query, query.len()), &[0, 1], 2, 3, false, &mut |_| Ok(()));
     }
-    let mut index = Index::load(&Reader::from_bytes(bytes, index::KIND)?)?;
+    let mut index = Index::load(&Reader::from_bytes(bytes, index::FILE_KIND)?)?;
     let width = index.width().min(WIDEST);
     let values: Vec<u8> = (0..3 * width).map(|nth| (nth * 37 % 255) as u8 + 1).collect();
     let queries = Rows::new(&values, width);

@@ -4,7 +4,7 @@ mod exercise;
 
 use exercise::exercise;
 use knnrs_core::Rows;
-use knnrs_core::index::{Index, Recipe};
+use knnrs_core::index::{Index, Parameters};
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 
@@ -23,9 +23,9 @@ fn saved(kind: &str, in_floats: bool) -> Vec<u8> {
     let rows = Rows::new(&values, 6)
         .converted(if in_floats { knnrs_core::Dtype::F32 } else { knnrs_core::Dtype::U8 })
         .unwrap();
-    let recipe =
-        Recipe::from_json(&format!(r#"{{"kind": {kind}, "metric": "euclidean", "seed": 0}}"#)).unwrap();
-    let mut index = Index::new(recipe, rows.rows(), None).unwrap();
+    let parameters =
+        Parameters::from_json(&format!(r#"{{"kind": {kind}, "metric": "euclidean", "seed": 0}}"#)).unwrap();
+    let mut index = Index::new(parameters, rows.rows(), None).unwrap();
     index.add(rows.rows().slice(0..2), Some(&[90, 70])).unwrap();
     index.remove(&[3]).unwrap();
     let mut bytes = Vec::new();

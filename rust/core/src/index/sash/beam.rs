@@ -35,14 +35,14 @@ impl Beam {
         self.slots.iter().map(|&slot| entry(entry_key(slot), slot as u32 >> 1))
     }
 
-    /// Searches from `starts`. `sift` sees each run of measured nodes, and may drop some of them.
+    /// Searches from `starts`. `on_measured` sees each run of measured nodes, and may drop some of them.
     pub fn search(
         &mut self,
         graph: &Graph,
         space: Space,
         computer: &DistanceComputer,
         starts: &[u32],
-        mut sift: impl FnMut(&mut Vec<Entry>),
+        mut on_measured: impl FnMut(&mut Vec<Entry>),
     ) {
         self.slots.clear();
         self.cursor = 0;
@@ -58,7 +58,7 @@ impl Beam {
                 }
                 let mut measured = std::mem::take(&mut self.measured);
                 space.measure(computer, &visited.nodes()[due], &mut measured);
-                sift(&mut measured);
+                on_measured(&mut measured);
                 self.admit(&mut measured, |node| links[node as usize].fetch());
                 (self.measured, due) = (measured, next.unwrap_or_default());
             }

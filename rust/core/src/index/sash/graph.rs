@@ -21,8 +21,8 @@ const PRUNED_LINKS: usize = 26;
 /// Links to equal rows lead nowhere, so they may take only a part of a list.
 const MOST_EQUAL_LINKS: usize = 8;
 const INSERTION_BEAM: usize = 64;
-/// A candidate is dropped if a linked row is this many times nearer to it than the row itself is.
-const DETOUR: f64 = 1.08;
+/// Vamana's alpha: a candidate is dropped if a linked row is this many times nearer to it than the row itself is.
+const ALPHA: f64 = 1.08;
 const BATCH_SHARE: usize = 16;
 
 #[derive(Clone, Copy, Pod, Zeroable)]
@@ -61,7 +61,8 @@ impl Graph {
         bytemuck::cast_slice(&self.words)
     }
 
-    /// Links `nodes`, which come in random order. `starts` gives linked nodes near a node, from its turn and position.
+    /// Links `nodes`, which come in random order. `starts` gives linked nodes near a node, from the number of
+    /// nodes inserted before its batch and its position.
     pub fn insert(
         &mut self,
         space: Space,
@@ -93,17 +94,18 @@ impl Graph {
     fn link(&mut self, space: Space, batch: &[u32], lists: &[Links]) -> Result<()> {
         let pairs =
             batch.iter().zip(lists).flat_map(|(&from, list)| list.nodes().iter().map(move |&to| (to, from)));
-        let mut returns: Vec<u64> = pairs.map(|(to, from)| u64::from(to) << 32 | u64::from(from)).collect();
-        returns.sort_unstable();
+        let mut back_links: Vec<u64> =
+            pairs.map(|(to, from)| u64::from(to) << 32 | u64::from(from)).collect();
+        back_links.sort_unstable();
         let links: &mut [Links] = bytemuck::cast_slice_mut(self.words.edit()?);
         batch.iter().zip(lists).for_each(|(&node, list)| links[node as usize] = *list);
 
         // Each task owns the lists of a range of nodes.
-        let task_len = links.len().div_ceil(returns.len().div_ceil(2048).max(1));
+        let task_len = links.len().div_ceil(back_links.len().div_ceil(2048).max(1));
         let tasks = links.chunks_mut(task_len).zip((0..).step_by(task_len));
         parallel::map(tasks, |(lists, first): (&mut [Links], u64)| {
-            let from = |node: u64| returns.partition_point(|&pair| pair >> 32 < node);
-            let (mut nodes, own) = (Vec::new(), &returns[from(first)..from(first + lists.len() as u64)]);
+            let from = |node: u64| back_links.partition_point(|&pair| pair >> 32 < node);
+            let (mut nodes, own) = (Vec::new(), &back_links[from(first)..from(first + lists.len() as u64)]);
             for group in own.chunk_by(|a, b| a >> 32 == b >> 32) {
                 let node = group[0] >> 32;
                 let list = &mut lists[(node - first) as usize];
@@ -146,16 +148,16 @@ fn reprune(space: Space, node: u32, nodes: &[u32]) -> Links {
     prune(space, candidates)
 }
 
-/// Picks links from candidates, nearest first, passing over each that an earlier link leads towards.
+/// Vamana's RobustPrune: picks links nearest first, and skips each candidate that an earlier link leads towards.
 fn prune(space: Space, mut candidates: Vec<Entry>) -> Links {
     let kernel = space.kernel;
-    let detour = if kernel.metric.is_squared() { DETOUR * DETOUR } else { DETOUR };
+    let alpha = if kernel.metric.is_squared() { ALPHA * ALPHA } else { ALPHA };
     let equal = candidates.partition_point(|&entry| kernel.score(entry_key(entry)) <= 0.0);
     let mut links: Vec<u32> =
         candidates.drain(..equal).take(MOST_EQUAL_LINKS).map(|entry| entry as u32).collect();
     let mut nodes: Vec<u32> = candidates.iter().map(|&entry| entry as u32).collect();
     let mut limits: Vec<i32> =
-        candidates.iter().map(|&entry| kernel.key(kernel.score(entry_key(entry)) / detour)).collect();
+        candidates.iter().map(|&entry| kernel.key(kernel.score(entry_key(entry)) / alpha)).collect();
     let mut keys = vec![0; nodes.len()];
     while !nodes.is_empty() && links.len() < PRUNED_LINKS {
         links.push(nodes[0]);

@@ -37,9 +37,9 @@ impl Hierarchy {
         let mut hierarchy = Self { offsets: Buffer::zeroed(1)?, children: Buffer::default(), len: 1 };
         let mut upper = 0..1;
         for end in level_ends(space.rows.len).into_iter().skip(1) {
-            let families = hierarchy.families(space, upper.clone(), end, parents, children)?;
-            for family in families {
-                hierarchy.children.extend(&family)?;
+            let child_lists = hierarchy.child_lists(space, upper.clone(), end, parents, children)?;
+            for child_list in child_lists {
+                hierarchy.children.extend(&child_list)?;
                 let end = u32::try_from(hierarchy.children.len());
                 hierarchy
                     .offsets
@@ -51,7 +51,7 @@ impl Hierarchy {
     }
 
     /// The children of each node of the `upper` level, nearest first, among the nodes from there up to `end`.
-    fn families(
+    fn child_lists(
         &self,
         space: Space,
         upper: std::ops::Range<usize>,
@@ -61,24 +61,23 @@ impl Hierarchy {
     ) -> Result<Vec<Vec<u32>>> {
         let nodes: Vec<u32> = (upper.end as u32..end as u32).collect();
         let candidates = self.candidates(space, &nodes, parents)?;
-        let applications: Vec<(u32, Entry)> = (nodes.iter().zip(&candidates))
+        let requests: Vec<(u32, Entry)> = (nodes.iter().zip(&candidates))
             .flat_map(|(&node, found)| {
                 found.iter().map(move |&parent| (parent as u32, entry(entry_key(parent), node)))
             })
             .collect();
-        let parent_of: Vec<u32> =
-            applications.iter().map(|&(parent, _)| parent - upper.start as u32).collect();
+        let parent_of: Vec<u32> = requests.iter().map(|&(parent, _)| parent - upper.start as u32).collect();
         let (offsets, order) = Cells::sort(&parent_of, upper.len());
         let accept = |span: &[u32]| {
-            let mut applicants: Vec<Entry> =
-                (span[0]..span[1]).map(|n| applications[order[n as usize] as usize].1).collect();
-            applicants.sort_unstable();
-            applicants.iter().take(most).map(|&applicant| applicant as u32).collect()
+            let mut requesters: Vec<Entry> =
+                (span[0]..span[1]).map(|n| requests[order[n as usize] as usize].1).collect();
+            requesters.sort_unstable();
+            requesters.iter().take(most).map(|&requester| requester as u32).collect()
         };
-        let mut families: Vec<Vec<u32>> = offsets.windows(2).map(accept).collect();
+        let mut child_lists: Vec<Vec<u32>> = offsets.windows(2).map(accept).collect();
 
         let mut parent_counts = vec![0u32; nodes.len()];
-        families.iter().flatten().for_each(|&child| parent_counts[child as usize - upper.end] += 1);
+        child_lists.iter().flatten().for_each(|&child| parent_counts[child as usize - upper.end] += 1);
         let mut orphans: Vec<u32> =
             nodes.into_iter().filter(|&node| parent_counts[node as usize - upper.end] == 0).collect();
         for widening in 1..=WIDENINGS {
@@ -86,15 +85,15 @@ impl Hierarchy {
             orphans.retain(|&orphan| {
                 let found = candidates.next().unwrap_or_default();
                 let mut nearest_first = found.iter().map(|&parent| parent as u32 as usize - upper.start);
-                let adopter = nearest_first.find(|&parent| families[parent].len() < most);
-                adopter.map(|parent| families[parent].push(orphan)).is_none()
+                let with_room = nearest_first.find(|&parent| child_lists[parent].len() < most);
+                with_room.map(|parent| child_lists[parent].push(orphan)).is_none()
             });
         }
-        place_anywhere(&mut families, orphans, most, |child| {
+        place_anywhere(&mut child_lists, orphans, most, |child| {
             let count = &mut parent_counts[child as usize - upper.end];
             (*count > 1).then(|| *count -= 1).is_some()
         });
-        Ok(families)
+        Ok(child_lists)
     }
 
     /// For each of `nodes`, the `width` nearest nodes of the last level that a descent finds, nearest first.
@@ -102,7 +101,7 @@ impl Hierarchy {
         let last_level = self.len.ilog2() as usize;
         let descend = |&node: &u32| {
             let mut found = Vec::new();
-            // Each node breaks ties its own way, or equal rows would all apply to the same parents.
+            // Each node breaks ties its own way, or equal rows would all choose the same parents.
             let salt = node.wrapping_mul(0x9e37_79b9).rotate_left(16);
             self.descend(space, &space.computer(node), salt, |level, seen| {
                 keep_lowest(seen, width);
@@ -180,15 +179,15 @@ impl Hierarchy {
 
 /// Gives each orphan a parent with room, or else the place of a child that `can_leave` for another parent.
 fn place_anywhere(
-    families: &mut [Vec<u32>],
+    child_lists: &mut [Vec<u32>],
     mut orphans: Vec<u32>,
     most: usize,
     mut can_leave: impl FnMut(u32) -> bool,
 ) {
-    for family in families.iter_mut() {
-        family.extend(orphans.drain(orphans.len().saturating_sub(most - family.len())..));
+    for child_list in child_lists.iter_mut() {
+        child_list.extend(orphans.drain(orphans.len().saturating_sub(most - child_list.len())..));
     }
-    for child in families.iter_mut().flat_map(|family| family.iter_mut().rev()) {
+    for child in child_lists.iter_mut().flat_map(|child_list| child_list.iter_mut().rev()) {
         if let Some(orphan) = orphans.pop_if(|_| can_leave(*child)) {
             *child = orphan;
         }

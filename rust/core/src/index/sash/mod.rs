@@ -9,10 +9,10 @@ mod beam;
 mod graph;
 mod hierarchy;
 mod published;
-mod refined;
 mod space;
 #[cfg(test)]
 mod tests;
+mod with_graph;
 
 use serde::{Deserialize, Serialize};
 
@@ -32,14 +32,14 @@ pub enum Pattern {
 }
 
 #[derive(Clone, Copy, Serialize, Deserialize)]
-pub struct SashSettings {
+pub struct SashParameters {
     pub parents: usize,
     pub children: usize,
     pub refine: bool,
     pub pattern: Pattern,
 }
 
-impl SashSettings {
+impl SashParameters {
     pub(super) fn check(&self) -> Result<()> {
         require!((1..=256).contains(&self.parents), "parents must be from 1 to 256, not {}", self.parents);
         // A level can have three times the nodes of the one above, and each needs a parent.
@@ -56,21 +56,21 @@ pub(super) fn build(
     metric: Metric,
     rows: Rows,
     largest: f64,
-    settings: SashSettings,
+    parameters: SashParameters,
     seed: u64,
 ) -> Result<Built> {
     let (table, shuffled) = (Table::of_rows(metric, rows, largest), random::shuffled(rows.len, seed));
-    if settings.refine {
-        refined::build(table, shuffled, settings)
+    if parameters.refine {
+        with_graph::build(table, shuffled, parameters)
     } else {
-        published::build(table, shuffled, settings)
+        published::build(table, shuffled, parameters)
     }
 }
 
-pub(super) fn load(file: &Reader, table: Table, settings: SashSettings) -> Result<Box<dyn Structure>> {
+pub(super) fn load(file: &Reader, table: Table, parameters: SashParameters) -> Result<Box<dyn Structure>> {
     crate::error::intact(table.rows.is_some() && table.tiles.is_none(), "its rows are packed")?;
-    Ok(match settings.refine {
-        true => Box::new(refined::Refined::load(file, table)?),
-        false => Box::new(published::Published::load(file, table, settings)?),
+    Ok(match parameters.refine {
+        true => Box::new(with_graph::SashWithGraph::load(file, table)?),
+        false => Box::new(published::Published::load(file, table, parameters)?),
     })
 }

@@ -2,7 +2,7 @@
 
 use super::hierarchy::Hierarchy;
 use super::space::{Space, Walks, in_tasks, keep_lowest};
-use super::{Pattern, SashSettings};
+use super::{Pattern, SashParameters};
 use crate::file::{Reader, Writer};
 use crate::index::{Built, Contents, Queries, Structure};
 use crate::search::{Filter, Hits, Storage, Table};
@@ -13,25 +13,29 @@ const STEP_COST: usize = 4;
 
 pub struct Published {
     hierarchy: Hierarchy,
-    settings: SashSettings,
+    parameters: SashParameters,
 }
 
-pub fn build(given: Table, shuffled: Vec<u32>, settings: SashSettings) -> Result<Built> {
+pub fn build(given: Table, shuffled: Vec<u32>, parameters: SashParameters) -> Result<Built> {
     let storage = Storage::unpacked(given.metric, given.gather(&shuffled)?, given.largest);
-    let hierarchy = Hierarchy::build(Space::of(storage.table()), settings.parents, settings.children)?;
-    Ok(Built { storage, order: Some(shuffled), structure: Some(Box::new(Published { hierarchy, settings })) })
+    let hierarchy = Hierarchy::build(Space::of(storage.table()), parameters.parents, parameters.children)?;
+    Ok(Built {
+        storage,
+        order: Some(shuffled),
+        structure: Some(Box::new(Published { hierarchy, parameters })),
+    })
 }
 
 impl Published {
-    pub fn load(file: &Reader, table: Table, settings: SashSettings) -> Result<Self> {
-        Ok(Self { hierarchy: Hierarchy::load(file, table.len)?, settings })
+    pub fn load(file: &Reader, table: Table, parameters: SashParameters) -> Result<Self> {
+        Ok(Self { hierarchy: Hierarchy::load(file, table.len)?, parameters })
     }
 
     /// How many nodes are kept on each level.
     fn widths(&self, effort: usize) -> Vec<usize> {
         let (last, nodes) = (self.hierarchy.len.ilog2(), self.hierarchy.len as f64);
-        let least = self.settings.parents * self.settings.children / 2;
-        let width = |level: u32| match self.settings.pattern {
+        let least = self.parameters.parents * self.parameters.children / 2;
+        let width = |level: u32| match self.parameters.pattern {
             Pattern::Uniform => effort,
             Pattern::Geometric => {
                 let power = 1.0 - f64::from(last - level) / nodes.log2().max(1.0);
@@ -92,10 +96,10 @@ impl Structure for Published {
 
     fn cost(&self, effort: usize) -> usize {
         let kept = self.widths(effort).into_iter().zip(0..).map(|(width, level)| width.min(1 << level));
-        kept.sum::<usize>() * self.settings.parents * STEP_COST
+        kept.sum::<usize>() * self.parameters.parents * STEP_COST
     }
 
-    fn absorb(&mut self, _: &mut Contents, _: Rows) -> Result<()> {
+    fn insert(&mut self, _: &mut Contents, _: Rows) -> Result<()> {
         Ok(())
     }
 

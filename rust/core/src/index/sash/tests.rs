@@ -45,10 +45,10 @@ proptest! {
         let level = |node: u32| ends.partition_point(|&end| end <= node as usize);
         let mut parent_counts = vec![0; len];
         for node in 0..len as u32 {
-            let family = hierarchy.children_of(node);
-            prop_assert!(family.len() <= children && is_distinct(family));
-            prop_assert!(family.iter().all(|&child| level(child) == level(node) + 1));
-            family.iter().for_each(|&child| parent_counts[child as usize] += 1);
+            let child_list = hierarchy.children_of(node);
+            prop_assert!(child_list.len() <= children && is_distinct(child_list));
+            prop_assert!(child_list.iter().all(|&child| level(child) == level(node) + 1));
+            child_list.iter().for_each(|&child| parent_counts[child as usize] += 1);
         }
         prop_assert!(parent_counts[1..].iter().all(|count| (1..=parents).contains(count)));
     }
@@ -71,9 +71,9 @@ proptest! {
 
     #[test]
     fn links_are_distinct_and_lead_to_every_row(len in 2..700usize, seed: u64) {
-        let (rows, turns, mut graph) = (bytes(len, 255, seed), random::shuffled(len, seed), Graph::default());
-        graph.insert(space(&rows), &turns, |_, _| vec![turns[0]]).unwrap();
-        let (mut reached, mut pending) = (vec![false; len], vec![turns[0]]);
+        let (rows, insertion_order, mut graph) = (bytes(len, 255, seed), random::shuffled(len, seed), Graph::default());
+        graph.insert(space(&rows), &insertion_order, |_, _| vec![insertion_order[0]]).unwrap();
+        let (mut reached, mut pending) = (vec![false; len], vec![insertion_order[0]]);
         while let Some(node) = pending.pop() {
             let links = graph.links()[node as usize].nodes();
             prop_assert!(is_distinct(links) && !links.contains(&node));

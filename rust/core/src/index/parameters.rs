@@ -1,25 +1,25 @@
-//! The settings that an index is built from, and built again from as it grows.
+//! The parameters that an index is built from, and built again from as it grows.
 
 use serde::{Deserialize, Serialize};
 
-use super::sash::SashSettings;
+use super::sash::SashParameters;
 use super::{Built, hashed, ivf, sash};
 use crate::search::Storage;
 use crate::{Dtype, Matrix, Metric, Result, Rows, require, spheres};
 
 #[derive(Clone, Copy, Serialize, Deserialize)]
 #[serde(tag = "kind", rename_all = "snake_case")]
-pub enum Kind {
+pub enum IndexKind {
     Exact,
     Ivf { cells: Option<usize> },
-    Sash(SashSettings),
+    Sash(SashParameters),
     Hashed { bits: usize, cells: Option<usize> },
 }
 
 #[derive(Clone, Copy, Serialize, Deserialize)]
-pub struct Recipe {
+pub struct Parameters {
     #[serde(flatten)]
-    pub kind: Kind,
+    pub kind: IndexKind,
     /// How the given rows are compared. A hashed index stores codes instead, and compares those.
     pub metric: Metric,
     /// The recall at 10 to tune the default effort for, if any.
@@ -27,13 +27,13 @@ pub struct Recipe {
     pub seed: u64,
 }
 
-impl Recipe {
+impl Parameters {
     pub fn from_json(json: &str) -> Result<Self> {
         serde_json::from_str(json).map_err(|error| crate::Error::Invalid(error.to_string()))
     }
 
     pub fn to_json(&self) -> String {
-        serde_json::to_string(self).expect("a recipe is plain data")
+        serde_json::to_string(self).expect("parameters are plain data")
     }
 
     pub(super) fn check(&self) -> Result<()> {
@@ -41,26 +41,28 @@ impl Recipe {
             require!(0.0 < recall && recall <= 1.0, "recall must be above 0 and at most 1, not {recall}");
         }
         match self.kind {
-            Kind::Ivf { cells: Some(0) } | Kind::Hashed { cells: Some(0), .. } => {
+            IndexKind::Ivf { cells: Some(0) } | IndexKind::Hashed { cells: Some(0), .. } => {
                 Err(crate::Error::Invalid("cells must be at least 1".into()))
             }
-            Kind::Hashed { bits, .. } => spheres::check_bits(bits),
-            Kind::Sash(settings) => settings.check(),
-            Kind::Exact | Kind::Ivf { .. } => Ok(()),
+            IndexKind::Hashed { bits, .. } => spheres::check_bits(bits),
+            IndexKind::Sash(parameters) => parameters.check(),
+            IndexKind::Exact | IndexKind::Ivf { .. } => Ok(()),
         }
     }
 
     pub(super) fn build(&self, rows: Rows, largest: f64) -> Result<Built> {
         let plain = |storage| Ok(Built { storage, order: None, structure: None });
         match self.kind {
-            Kind::Hashed { bits, .. } if rows.len == 0 => {
+            IndexKind::Hashed { bits, .. } if rows.len == 0 => {
                 plain(Storage::unpacked(Metric::Hamming, Matrix::zeroed(Dtype::U8, 0, bits / 8)?, 0.0))
             }
-            Kind::Ivf { cells } if rows.len > 0 => ivf::build(self.metric, rows, largest, cells, self.seed),
-            Kind::Sash(settings) if rows.len > 0 => {
-                sash::build(self.metric, rows, largest, settings, self.seed)
+            IndexKind::Ivf { cells } if rows.len > 0 => {
+                ivf::build(self.metric, rows, largest, cells, self.seed)
             }
-            Kind::Hashed { bits, cells } => hashed::build(rows, largest, bits, cells, self.seed),
+            IndexKind::Sash(parameters) if rows.len > 0 => {
+                sash::build(self.metric, rows, largest, parameters, self.seed)
+            }
+            IndexKind::Hashed { bits, cells } => hashed::build(rows, largest, bits, cells, self.seed),
             _ => plain(Storage::packed(self.metric, rows, None, largest)?),
         }
     }

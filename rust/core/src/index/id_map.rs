@@ -1,4 +1,4 @@
-//! The bookkeeping between positions in storage, row numbers and the user's ids.
+//! The map between positions in storage, row numbers and the user's ids.
 
 use std::collections::{HashMap, HashSet};
 use std::sync::OnceLock;
@@ -12,7 +12,7 @@ use crate::search::{Filter, Mask};
 use crate::{Error, Result, require};
 
 #[derive(Default)]
-pub struct Labels {
+pub struct IdMap {
     len: usize,
     history: History,
     /// The number at each position, unless they are equal.
@@ -34,7 +34,7 @@ struct History {
     unordered: bool,
 }
 
-impl Labels {
+impl IdMap {
     pub fn live_count(&self) -> usize {
         self.live.as_ref().map_or(self.len, |live| live.count)
     }
@@ -98,7 +98,7 @@ impl Labels {
         Ok(())
     }
 
-    /// Labels the next positions with ids that [`Self::admit`] has passed.
+    /// Gives the next positions the ids that [`Self::admit`] has passed.
     pub fn append(&mut self, ids: &[i64]) -> Result<()> {
         self.make_room(ids)?;
         let added = self.len as u32..(self.len + ids.len()) as u32;
@@ -131,12 +131,12 @@ impl Labels {
         Ok(())
     }
 
-    /// Fresh labels for the rows at `positions`, which are in their order of arrival.
+    /// A fresh map for the rows at `positions`, which are in their order of arrival.
     pub fn of_positions(&self, positions: &[u32]) -> Result<Self> {
-        let mut labels = Self::default();
-        labels.append(&positions.iter().map(|&position| self.filter().id(position)).collect::<Vec<_>>())?;
-        labels.history.highest = self.history.highest;
-        Ok(labels)
+        let mut id_map = Self::default();
+        id_map.append(&positions.iter().map(|&position| self.filter().id(position)).collect::<Vec<_>>())?;
+        id_map.history.highest = self.history.highest;
+        Ok(id_map)
     }
 
     /// Says which number lies at each position. No row may be removed yet.

@@ -1,6 +1,6 @@
 //! The refined SASH: a descent through the top levels, then a beam search over links to near neighbours.
 
-use super::SashSettings;
+use super::SashParameters;
 use super::beam::Beam;
 use super::graph::Graph;
 use super::hierarchy::Hierarchy;
@@ -20,7 +20,7 @@ const USUAL_BEAM: usize = 32;
 /// Each place in the beam takes as long as this many rows of one query's scan.
 const BEAM_COST: usize = 40;
 
-pub struct Refined {
+pub struct SashWithGraph {
     top: Top,
     graph: Graph,
     /// Float rows rounded to bytes, where that tells them apart: a walk then waits for a quarter of the memory.
@@ -34,7 +34,7 @@ struct Top {
     positions: Buffer<u32>,
 }
 
-pub fn build(given: Table, shuffled: Vec<u32>, settings: SashSettings) -> Result<Built> {
+pub fn build(given: Table, shuffled: Vec<u32>, parameters: SashParameters) -> Result<Built> {
     let quantizes = given.kernel().lanes != Dtype::U8 && given.metric != Metric::InnerProduct;
     let quantizer = if quantizes { given.quantize(10, None)?.map(|(quantizer, _)| quantizer) } else { None };
     let codes = quantizer
@@ -45,25 +45,25 @@ pub fn build(given: Table, shuffled: Vec<u32>, settings: SashSettings) -> Result
     let top_numbers = &shuffled[..(given.len >> GRAPH_LEVELS).max(1)];
     let rows = space.rows.gather(top_numbers)?;
     let hierarchy =
-        Hierarchy::build(Space { rows: rows.rows(), ..space }, settings.parents, settings.children)?;
+        Hierarchy::build(Space { rows: rows.rows(), ..space }, parameters.parents, parameters.children)?;
     let mut top = Top { hierarchy, rows, positions: Buffer::default() };
     let order = top.layout(space)?;
     let mut position_of = vec![0; order.len()];
     order.iter().zip(0..).for_each(|(&number, position)| position_of[number as usize] = position);
-    let turns: Vec<u32> = shuffled.iter().map(|&number| position_of[number as usize]).collect();
-    top.positions = Buffer::copy_of(&turns[..top_numbers.len()])?;
+    let insertion_order: Vec<u32> = shuffled.iter().map(|&number| position_of[number as usize]).collect();
+    top.positions = Buffer::copy_of(&insertion_order[..top_numbers.len()])?;
 
     let storage = Storage::unpacked(given.metric, given.gather(&order)?, given.largest);
     let codes = codes
         .map(|(quantizer, codes)| codes.rows().gather(&order).map(|codes| (quantizer, codes)))
         .transpose()?;
     let (space, mut graph) = (space_of(storage.table(), &codes), Graph::default());
-    graph.insert(space, &turns, |turn, node| match turn < top.positions.len() {
-        true => vec![turns[0]],
+    graph.insert(space, &insertion_order, |nth_inserted, node| match nth_inserted < top.positions.len() {
+        true => vec![insertion_order[0]],
         false => top.starts(space, &space.computer(node)),
     })?;
-    let refined = Refined { top, graph, codes };
-    Ok(Built { storage, order: Some(order), structure: Some(Box::new(refined)) })
+    let with_graph = SashWithGraph { top, graph, codes };
+    Ok(Built { storage, order: Some(order), structure: Some(Box::new(with_graph)) })
 }
 
 fn space_of<'a>(table: Table<'a>, codes: &'a Option<(ScalarQuantizer, Matrix)>) -> Space<'a> {
@@ -115,7 +115,7 @@ impl Top {
     }
 }
 
-impl Refined {
+impl SashWithGraph {
     pub fn load(file: &Reader, table: Table) -> Result<Self> {
         let graph = Graph::load(file, table.len)?;
         let hierarchy = Hierarchy::load(file, graph.links().len())?;
@@ -150,7 +150,7 @@ impl Refined {
                 if filter.hold_out.is_some() {
                     measured.retain(|&entry| !filter.holds_out(query, entry as u32));
                 }
-                // Rows that may not be returned still show the way.
+                // The search still passes through rows that may not be returned.
                 if filtered {
                     candidates.extend(measured.iter().filter(|&&entry| filter.allows(entry as u32)));
                 }
@@ -160,7 +160,7 @@ impl Refined {
     }
 }
 
-impl Structure for Refined {
+impl Structure for SashWithGraph {
     fn covered(&self) -> usize {
         self.graph.links().len()
     }
@@ -198,7 +198,7 @@ impl Structure for Refined {
         effort.saturating_mul(BEAM_COST)
     }
 
-    fn absorb(&mut self, contents: &mut Contents, _: Rows) -> Result<()> {
+    fn insert(&mut self, contents: &mut Contents, _: Rows) -> Result<()> {
         let (table, first) = (contents.storage.table(), self.graph.links().len());
         if let Some((quantizer, codes)) = &mut self.codes {
             let (added, distortion) = quantizer.encode(Space::of(table).rows.slice(first..table.len))?;
@@ -209,9 +209,9 @@ impl Structure for Refined {
             }
         }
         let space = space_of(table, &self.codes);
-        let turns: Vec<u32> =
+        let insertion_order: Vec<u32> =
             random::shuffled(table.len - first, first as u64).iter().map(|n| n + first as u32).collect();
-        self.graph.insert(space, &turns, |_, node| self.top.starts(space, &space.computer(node)))
+        self.graph.insert(space, &insertion_order, |_, node| self.top.starts(space, &space.computer(node)))
     }
 
     fn is_outgrown(&self, stored: usize) -> bool {
