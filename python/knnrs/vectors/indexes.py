@@ -41,13 +41,13 @@ class IvfIndex(Index):
 
 
 class SashIndex(Index):
-    """Houle and Sakuma's SASH, finished by a beam search: the index for one query at a time.
+    """A proximity graph under Houle and Sakuma's SASH: the index for one query at a time.
 
-    Each node applies to `parents` nodes of the level above and accepts `children` from the level below.
+    Each node requests `parents` nodes of the level above and accepts `children` from the level below.
     `effort` is the width of the beam. `recall` is the recall at 10 that the default effort is tuned for;
     None skips the measuring, and never scans instead.
 
-    `refine=False` gives the structure as published, where `effort` is the number of nodes kept on each level
+    `refine=False` gives the paper's structure alone, where `effort` is the number of nodes kept on each level
     (`pattern="uniform"`) or on the last (`"geometric"`).
     """
 

@@ -1,4 +1,4 @@
-//! Means of boxes over integral images.
+//! Means of boxes over integral images (summed-area tables).
 //!
 //! The same pattern of boxes is laid over many grids. Neighbouring boxes share corners, so each
 //! crossing of a grid is looked up once. Several grids go side by side, one to a lane, which leaves

@@ -1,4 +1,6 @@
-//! The inverted file: rows lie in the cells of their nearest k-means centres, and a query scans a few cells.
+//! The inverted file (IVF; Sivic and Zisserman), with whole rows in its lists.
+//!
+//! Rows lie in the cells of their nearest k-means centres, and a query scans a few cells.
 
 use super::{Built, Contents, Queries, Structure};
 use crate::buffer::Buffer;

@@ -21,7 +21,7 @@ pub struct Cells<'a> {
 }
 
 impl Cells<'_> {
-    /// Sorts items by cell, keeping their order within each. Returns the offsets and the items' numbers.
+    /// A stable counting sort of items by cell. Returns the offsets and the items' numbers.
     pub fn sort(cell_of: &[u32], cells: usize) -> (Vec<u32>, Vec<u32>) {
         let mut offsets = vec![0; cells + 2];
         cell_of.iter().for_each(|&cell| offsets[cell as usize + 2] += 1);

@@ -1,4 +1,6 @@
-//! Beam search: keep the nearest nodes seen, and follow the links of the nearest that is not yet followed.
+//! Beam search on a proximity graph, which is Vamana's GreedySearch.
+//!
+//! It keeps the nearest nodes seen, and follows the links of the nearest that is not yet followed.
 
 use super::graph::Graph;
 use super::space::{Space, Visited};

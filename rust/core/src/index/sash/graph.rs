@@ -1,4 +1,4 @@
-//! Each row's pruned list of near neighbours.
+//! A proximity graph, built by greedy insertion with the pruning rule of Vamana (DiskANN, Subramanya et al.).
 //!
 //! Rows are inserted in batches that are small beside the graph so far. All rows of a batch search the graph
 //! as it stood before, and their links are then added in a fixed order, so threads cannot change the result.

@@ -1,9 +1,9 @@
-//! The levels of a SASH.
+//! The levels of a SASH (Houle and Sakuma).
 //!
 //! Nodes are shuffled rows. The last half of them is the bottom level, the last half of the rest the level
 //! above, and so on up to node 0, the root. A descent keeps, on each level, the nearest among the children of
-//! the nodes kept on the level above. Each node applies to the nearest parents that a descent finds, and each
-//! parent accepts its nearest applicants. A node that nobody accepts is an orphan: it descends again, twice
+//! the nodes kept on the level above. Each node requests the nearest parents that a descent finds, and each
+//! parent accepts the nearest requests. A node that no parent accepts is an orphan: it descends again, twice
 //! as wide each time, until it finds a parent with room.
 
 use super::space::{Space, Visited, keep_lowest};

@@ -1,4 +1,4 @@
-//! SASH as published: every row is a node, and a query returns the best that it sees on its way down.
+//! SASH as Houle and Sakuma published it: every row is a node, and a query returns the best of its descent.
 
 use super::hierarchy::Hierarchy;
 use super::space::{Space, Walks, in_tasks, keep_lowest};

@@ -1,4 +1,4 @@
-//! What every walk needs: rows to measure, and a memory of where it has been.
+//! What every walk needs: rows to measure, and the set of visited nodes.
 
 use std::cell::RefCell;
 

@@ -1,4 +1,6 @@
-//! The refined SASH: a descent through the top levels, then a beam search over links to near neighbours.
+//! The default `SashIndex`: a proximity graph of all rows, under a SASH of a sample of them.
+//!
+//! A query descends the SASH to find its entry points, much as in HNSW, and then runs a beam search on the graph.
 
 use super::SashParameters;
 use super::beam::Beam;
