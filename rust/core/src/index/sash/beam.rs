@@ -2,7 +2,7 @@
 //!
 //! It keeps the nearest nodes seen, and follows the links of the nearest that is not yet followed.
 
-use super::graph::Graph;
+use super::links::Links;
 use super::space::{Space, Visited};
 use crate::scan::DistanceComputer;
 use crate::search::{Entry, entry, entry_key, sort_distinct};
@@ -40,7 +40,7 @@ impl Beam {
     /// Searches from `starts`. `on_measured` sees each run of measured nodes, and may drop some of them.
     pub fn search(
         &mut self,
-        graph: &Graph,
+        links: &[Links],
         space: Space,
         computer: &DistanceComputer,
         starts: &[u32],
@@ -48,7 +48,6 @@ impl Beam {
     ) {
         self.slots.clear();
         self.cursor = 0;
-        let links = graph.links();
         Visited::with(links.len(), |visited| {
             let mut due = visited.extend(starts);
             loop {

@@ -3,19 +3,15 @@
 //! Rows are inserted in batches that are small beside the graph so far. All rows of a batch search the graph
 //! as it stood before, and their links are then added in a fixed order, so threads cannot change the result.
 
-use bytemuck::{Pod, Zeroable};
-
 use super::beam::{Beam, MOST_NODES};
+use super::links::{Links, MOST_LINKS};
 use super::space::Space;
 use crate::buffer::Buffer;
 use crate::error::intact;
 use crate::file::{Reader, Writer};
 use crate::search::{Entry, entry_key};
-use crate::simd::prefetch;
 use crate::{Result, parallel, require};
 
-/// With its count, a list fills two cache lines.
-pub const MOST_LINKS: usize = 31;
 /// Pruning leaves room, so that the next few links back need no pruning.
 const PRUNED_LINKS: usize = 26;
 /// Links to equal rows lead nowhere, so they may take only a part of a list.
@@ -24,31 +20,6 @@ const INSERTION_BEAM: usize = 64;
 /// Vamana's alpha: a candidate is dropped if a linked row is this many times nearer to it than the row itself is.
 const ALPHA: f64 = 1.08;
 const BATCH_SHARE: usize = 16;
-
-#[derive(Clone, Copy, Pod, Zeroable)]
-#[repr(C)]
-pub struct Links {
-    count: u32,
-    nodes: [u32; MOST_LINKS],
-}
-
-impl Links {
-    fn new(nodes: &[u32]) -> Self {
-        let mut links = Self { count: nodes.len() as u32, ..Self::zeroed() };
-        links.nodes[..nodes.len()].copy_from_slice(nodes);
-        links
-    }
-
-    #[inline(always)]
-    pub fn nodes(&self) -> &[u32] {
-        &self.nodes[..self.count as usize]
-    }
-
-    #[inline(always)]
-    pub fn fetch(&self) {
-        prefetch(bytemuck::bytes_of(self));
-    }
-}
 
 #[derive(Default)]
 pub struct Graph {
@@ -79,7 +50,7 @@ impl Graph {
             let lists = parallel::map(batch.chunks(64), |batch| {
                 let (mut beam, mut lists) = (Beam::new(INSERTION_BEAM), Vec::with_capacity(batch.len()));
                 for &node in batch {
-                    beam.search(self, space, &space.computer(node), &starts(done, node), |_| ());
+                    beam.search(self.links(), space, &space.computer(node), &starts(done, node), |_| ());
                     lists.push(prune(space, beam.entries().filter(|&entry| entry as u32 != node).collect()));
                 }
                 Ok(lists)
@@ -130,10 +101,7 @@ impl Graph {
         let graph = Self { words: file.array("links")? };
         intact(graph.words.len().is_multiple_of(MOST_LINKS + 1), "its links are cut short")?;
         let links = graph.links();
-        let fits = |list: &Links| {
-            list.count as usize <= MOST_LINKS
-                && list.nodes.iter().fold(true, |all, &n| all & ((n as usize) < links.len()))
-        };
+        let fits = |list: &Links| list.fits(links.len());
         intact(links.len() <= most_nodes && links.iter().all(fits), "a link leads to no row").map(|()| graph)
     }
 }

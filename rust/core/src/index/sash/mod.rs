@@ -7,6 +7,7 @@
 mod beam;
 mod graph;
 mod hierarchy;
+mod links;
 mod published;
 mod space;
 #[cfg(test)]

@@ -148,7 +148,7 @@ impl SashWithGraph {
         let (mut beam, filtered) = (Beam::new(width), filter.mask.is_some());
         let walks = Walks { space, queries: codes.as_ref().map_or(queries, Matrix::rows), bounds };
         walks.run(table, queries, k, filter, |query, computer, candidates| {
-            beam.search(&self.graph, space, computer, &self.top.starts(space, computer), |measured| {
+            beam.search(self.graph.links(), space, computer, &self.top.starts(space, computer), |measured| {
                 if filter.hold_out.is_some() {
                     measured.retain(|&entry| !filter.holds_out(query, entry as u32));
                 }
