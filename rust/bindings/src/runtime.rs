@@ -1,7 +1,6 @@
 //! Settings of the whole process.
 
-use knnrs_core::parallel;
-use knnrs_core::simd::{self, Level};
+use knnrs_core::{Level, parallel};
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 
@@ -17,7 +16,7 @@ fn set_num_threads(count: usize) {
 
 #[pyfunction]
 fn simd_level() -> &'static str {
-    simd::level().name()
+    Level::current().name()
 }
 
 #[pyfunction]
@@ -30,8 +29,8 @@ pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
         && !name.is_empty()
     {
         Level::named(&name)
-            .map_err(|error| PyValueError::new_err(format!("KNNRS_SIMD: {error}")))?
-            .activate();
+            .and_then(Level::select)
+            .map_err(|error| PyValueError::new_err(format!("KNNRS_SIMD: {error}")))?;
     }
     module.add_function(wrap_pyfunction!(simd_level, module)?)?;
     module.add_function(wrap_pyfunction!(simd_levels, module)?)?;

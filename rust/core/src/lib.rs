@@ -19,7 +19,7 @@ mod rows;
 mod scan;
 pub mod search;
 pub mod sets;
-pub mod simd;
+mod simd;
 pub mod spheres;
 #[cfg(test)]
 mod testing;
@@ -28,3 +28,4 @@ pub mod vote;
 pub use error::{Error, Result};
 pub use metric::Metric;
 pub use rows::{CowRows, Dtype, Element, Matrix, Rows};
+pub use simd::Level;

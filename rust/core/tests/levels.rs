@@ -6,8 +6,7 @@ use knnrs_core::index::{Index, Parameters};
 use knnrs_core::pairwise::pairwise;
 use knnrs_core::search::{Hit, Hits, knn};
 use knnrs_core::sets::set_distances;
-use knnrs_core::simd::Level;
-use knnrs_core::{Dtype, Matrix, Metric, Rows};
+use knnrs_core::{Dtype, Level, Matrix, Metric, Rows};
 use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed, TestRunner};
 use rand::{RngExt, SeedableRng};
@@ -116,7 +115,8 @@ fn every_level_agrees_with_plain_loops() {
                 let matrix = naive_matrix(metric, queries.rows(), rows.rows());
                 for level in Level::available() {
                     println!("{} {name} {}", level.name(), dtype.name());
-                    level.activate();
+                    // SAFETY: this is the only test of its process, and its last call has returned.
+                    unsafe { level.replace_current() };
                     check(metric, queries.rows(), rows.rows(), &matrix, k);
                 }
                 Ok(())

@@ -40,7 +40,8 @@ impl<const VNNI: bool> Simd for Avx2<VNNI> {
     const MANY_REGISTERS: bool = false;
 }
 
-impl<const VNNI: bool> Vector for Avx2<VNNI> {
+// SAFETY: it is one register of `LANES` integers.
+unsafe impl<const VNNI: bool> Vector for Avx2<VNNI> {
     type Scalar = i32;
     const LANES: usize = 8;
 

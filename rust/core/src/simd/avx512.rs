@@ -29,7 +29,8 @@ impl<const POPCOUNT: bool> Simd for Avx512<POPCOUNT> {
     const MANY_REGISTERS: bool = true;
 }
 
-impl<const POPCOUNT: bool> Vector for Avx512<POPCOUNT> {
+// SAFETY: it is one register of `LANES` integers.
+unsafe impl<const POPCOUNT: bool> Vector for Avx512<POPCOUNT> {
     type Scalar = i32;
     const LANES: usize = 16;
 

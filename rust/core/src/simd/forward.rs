@@ -23,7 +23,8 @@ macro_rules! float_vector {
         #[repr(transparent)]
         pub struct $name($register);
 
-        impl Vector for $name {
+        // SAFETY: it is one register of `LANES` floats.
+        unsafe impl Vector for $name {
             type Scalar = $scalar;
             const LANES: usize = $lanes;
 

@@ -3,7 +3,7 @@
 use std::sync::atomic::{AtomicU8, Ordering::Relaxed};
 
 use super::Job;
-use crate::{Error, Result};
+use crate::{Error, Result, require};
 
 /// An instruction set that this CPU has.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -19,7 +19,7 @@ macro_rules! levels {
 
         #[inline]
         pub fn run<J: Job>(job: J) -> J::Output {
-            match level().0 {
+            match Level::current().0 {
                 // SAFETY: every `Level` comes from `detect`, which has run this level's test.
                 $($number => unsafe { $entry(job) },)*
                 _ => super::portable::run(job),
@@ -66,15 +66,16 @@ levels! {}
 
 static CURRENT: AtomicU8 = AtomicU8::new(UNDECIDED);
 
-#[inline]
-pub fn level() -> Level {
-    if CURRENT.load(Relaxed) == UNDECIDED {
-        Level::available()[0].activate();
-    }
-    Level(CURRENT.load(Relaxed))
-}
-
 impl Level {
+    /// The level of the whole process: the best, unless [`Self::select`] came first.
+    #[inline]
+    pub fn current() -> Self {
+        match CURRENT.load(Relaxed) {
+            UNDECIDED => Self::available()[0].set_if_undecided(),
+            number => Self(number),
+        }
+    }
+
     /// Best first.
     pub fn available() -> Vec<Self> {
         detect().into_iter().map(|(level, _)| level).collect()
@@ -91,8 +92,39 @@ impl Level {
         detect().into_iter().find(|&(level, _)| level == self).expect("levels come from `detect`").1
     }
 
-    /// Makes this the level of the whole process. No search may be running.
-    pub fn activate(self) {
+    /// Makes this the level of the whole process, unless another is in use already.
+    pub fn select(self) -> Result<()> {
+        let current = self.set_if_undecided();
+        require!(current == self, "the level {:?} is in use already", current.name());
+        Ok(())
+    }
+
+    /// Replaces the level in use, so that one process can test them all.
+    ///
+    /// # Safety
+    /// No other call into this crate may be under way, on any thread. A scan lays out its queries for one
+    /// level, and another level would read past their end.
+    pub unsafe fn replace_current(self) {
         CURRENT.store(self.0, Relaxed);
+    }
+
+    /// Returns the level that is then in use.
+    #[cold]
+    fn set_if_undecided(self) -> Self {
+        CURRENT.compare_exchange(UNDECIDED, self.0, Relaxed, Relaxed).map_or_else(Self, |_| self)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::Level;
+
+    #[test]
+    fn the_level_in_use_cannot_be_changed_safely() {
+        let current = Level::current();
+        for level in Level::available() {
+            assert_eq!(level.select().is_ok(), level == current);
+            assert_eq!(Level::current(), current);
+        }
     }
 }

@@ -17,10 +17,13 @@ mod portable;
 mod sad;
 
 use bytemuck::Pod;
-pub use level::{Level, level};
+pub use level::Level;
 pub use sad::sum_abs_diff;
 
-pub trait Vector: Copy {
+/// # Safety
+/// The type must be laid out as `[Scalar; LANES]`, with any bits valid, and `LANES` must be a power of two
+/// whose scalars fit a cache line. Loads, stores and the tile loop rely on that.
+pub unsafe trait Vector: Copy {
     type Scalar: Pod;
     const LANES: usize;
 

@@ -57,7 +57,8 @@ impl<const DOT: bool> Simd for Neon<DOT> {
     const MANY_REGISTERS: bool = true;
 }
 
-impl<const DOT: bool> Vector for Neon<DOT> {
+// SAFETY: it is one register of `LANES` integers.
+unsafe impl<const DOT: bool> Vector for Neon<DOT> {
     type Scalar = i32;
     const LANES: usize = 4;
 

@@ -40,7 +40,8 @@ impl<T: Copy, const N: usize> Lanes<T, N> {
 
 macro_rules! vector {
     ($scalar:ty, $lanes:literal, $add:expr, $sub:expr) => {
-        impl Vector for Lanes<$scalar, $lanes> {
+        // SAFETY: it is an array of `LANES` scalars.
+        unsafe impl Vector for Lanes<$scalar, $lanes> {
             type Scalar = $scalar;
             const LANES: usize = $lanes;
 
