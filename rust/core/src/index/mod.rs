@@ -10,6 +10,7 @@ mod query;
 mod representatives;
 mod sash;
 mod saved;
+mod structure;
 
 pub use parameters::{IndexKind, Parameters};
 pub use query::Request;
@@ -17,82 +18,11 @@ pub use sash::{Pattern, SashParameters};
 pub use saved::FILE_KIND;
 use serde::{Deserialize, Serialize};
 
-use crate::file::Writer;
 use crate::rows::MOST_ROWS;
-use crate::search::{Filter, Hits, ScalarQuantizer, Storage, Table};
-use crate::{Dtype, Matrix, Result, Rows, require};
+use crate::search::{ScalarQuantizer, Table};
+use crate::{Matrix, Result, Rows, require};
 use id_map::IdMap;
-
-/// A hashed index that begins with fewer rows than the first keeps them until it has the second.
-const FEWEST_TO_HASH: usize = 32;
-const AMPLE_TO_HASH: usize = 2048;
-
-/// Queries as they are compared with the stored rows, and as they choose their way. Only hashing tells them apart.
-#[derive(Clone, Copy)]
-struct Queries<'a> {
-    rows: Rows<'a>,
-    routing: Rows<'a>,
-}
-
-trait Structure: Send + Sync {
-    /// How many leading positions it leads to. Later rows are scanned by every search.
-    fn covered(&self) -> usize;
-
-    /// Up to `k` hits for each query.
-    fn search(&self, table: Table, queries: Queries, k: usize, effort: usize, filter: Filter)
-    -> Result<Hits>;
-
-    /// The effort to start measuring from, or to use where nothing is measured.
-    fn usual_effort(&self) -> usize;
-
-    /// The effort below which a search for `k` hits does no less.
-    fn least_effort(&self, _k: usize) -> usize {
-        1
-    }
-
-    /// The effort for `k` hits among a `share` of the rows that matches `effort` for ten among all.
-    fn scaled_effort(&self, effort: usize, k: usize, share: f64) -> usize;
-
-    /// The number of rows that an exact scan would get through in the time of one search.
-    fn cost(&self, effort: usize) -> usize;
-
-    /// Takes in the rows last appended to `contents`, which the user gave as `added`.
-    fn insert(&mut self, contents: &mut Contents, added: Rows) -> Result<()>;
-
-    /// Whether so many rows have been added that building again is the way to take them in.
-    fn is_outgrown(&self, _stored: usize) -> bool {
-        false
-    }
-
-    /// Drops the removed rows without building again, and returns whether it can.
-    fn compact(&mut self, _contents: &mut Contents) -> Result<bool> {
-        Ok(false)
-    }
-
-    /// The rows as they are stored, if that is not as they are given.
-    fn encode(&self, _rows: Rows, _name: &str) -> Result<Option<Matrix>> {
-        Ok(None)
-    }
-
-    /// What routes stored rows when they are the queries, if not they themselves.
-    fn routing_of(&self, _positions: &[u32]) -> Result<Option<Matrix>> {
-        Ok(None)
-    }
-
-    fn save<'a>(&'a self, file: &mut Writer<'a>);
-}
-
-struct Contents {
-    storage: Storage,
-    id_map: IdMap,
-}
-
-/// A new structure, its rows, and for each position the number of the row that lies there.
-struct Built {
-    storage: Storage,
-    order: Option<Vec<u32>>,
-    structure: Option<Box<dyn Structure>>,
-}
+use structure::{Build, Built, Contents, Queries, Structure};
 
 #[derive(Clone, Copy, Default, Serialize, Deserialize)]
 struct Tuning {
@@ -111,8 +41,6 @@ pub struct Index {
     contents: Contents,
     structure: Option<Box<dyn Structure>>,
     tuning: Tuning,
-    /// The rows by number, while a hashed index that began with too few to train on waits for more.
-    originals: Option<Matrix>,
 }
 
 impl Index {
@@ -122,32 +50,24 @@ impl Index {
         let mut id_map = IdMap::default();
         let ids = id_map.admit(rows.len, ids)?;
         id_map.append(&ids)?;
-        Self::build(parameters, rows, largest, id_map, FEWEST_TO_HASH)
+        Self::build(parameters, rows, largest, id_map, Build::First)
     }
 
-    /// `id_map` are those of `rows`, which are in their order of arrival.
+    /// `id_map` is that of `rows`, which are in their order of arrival.
     fn build(
         parameters: Parameters,
         rows: Rows,
         largest: f64,
         mut id_map: IdMap,
-        enough_to_hash: usize,
+        build: Build,
     ) -> Result<Self> {
-        let Built { storage, order, structure } = parameters.build(rows, largest)?;
+        let Built { storage, order, structure } = parameters.build(rows, largest, build)?;
         if let Some(order) = order {
             id_map.place(&order)?;
         }
         let tuning = Tuning { built_at: rows.len, ..Tuning::default() };
-        let is_provisional = matches!(parameters.kind, IndexKind::Hashed { .. }) && rows.len < enough_to_hash;
-        let originals = is_provisional.then(|| rows.converted(Dtype::F64)).transpose()?;
-        let mut index = Self {
-            parameters,
-            width: rows.width,
-            contents: Contents { storage, id_map },
-            structure,
-            tuning,
-            originals,
-        };
+        let mut index =
+            Self { parameters, width: rows.width, contents: Contents { storage, id_map }, structure, tuning };
         index.tuning = index.calibrate()?;
         Ok(index)
     }
@@ -166,10 +86,11 @@ impl Index {
         let outgrown = after >= 2 * built_at
             || (quantizer.is_some_and(ScalarQuantizer::is_outgrown) && after >= built_at + built_at / 8)
             || self.structure.as_ref().is_some_and(|structure| structure.is_outgrown(after));
-        let rebuilds = match self.parameters.kind {
-            IndexKind::Hashed { .. } => outgrown && self.originals.is_some(),
-            _ => outgrown || !rows.fits(dtype),
-        };
+        let fits = rows.fits(dtype);
+        let rebuilds = self
+            .structure
+            .as_ref()
+            .map_or(outgrown || !fits, |structure| structure.needs_rebuild(outgrown, fits));
         if built_at == 0 || rebuilds {
             *self = self.rebuilt(Some((rows, largest, &ids)))?;
             return Ok(ids);
@@ -177,11 +98,10 @@ impl Index {
 
         let codes = self.encode(rows, "X")?;
         self.contents.id_map.make_room(&ids)?;
-        self.originals.as_mut().map(|originals| originals.put(before, rows)).transpose()?;
+        self.structure.as_mut().map_or(Ok(()), |structure| structure.before_append(before, rows))?;
         self.contents.storage.append(codes.as_ref().map_or(rows, Matrix::rows), largest)?;
         self.contents.id_map.append(&ids)?;
-        // Inserting may renumber the rows, which `originals` could not follow.
-        let structure = self.structure.as_mut().filter(|_| self.originals.is_none());
+        let structure = self.structure.as_mut();
         let inserted = structure.map_or(Ok(()), |structure| structure.insert(&mut self.contents, rows));
         let due = after >= self.tuning.measured_at + self.tuning.measured_at / 4;
         match inserted.and_then(|()| if due { self.calibrate() } else { Ok(self.tuning) }) {
@@ -197,7 +117,7 @@ impl Index {
         if 2 * self.len() >= self.table().len {
             return Ok(());
         }
-        let structure = self.structure.as_mut().filter(|_| self.originals.is_none());
+        let structure = self.structure.as_mut();
         if structure.map_or(Ok(false), |structure| structure.compact(&mut self.contents))? {
             self.tuning = self.calibrate()?;
         } else {
@@ -211,23 +131,23 @@ impl Index {
         let mut id_map = self.contents.id_map.of_positions(&positions)?;
         let numbers =
             || positions.iter().map(|&at| self.contents.id_map.filter().number(at)).collect::<Vec<_>>();
-        let (kept, largest) = match &self.originals {
-            Some(originals) => (originals.rows().gather(&numbers())?, originals.rows().largest()),
+        let (kept, largest) = match self.structure.as_ref().and_then(|structure| structure.originals()) {
+            Some(originals) => (originals.gather(&numbers())?, originals.largest()),
             None => (table.gather(&positions)?, table.largest),
         };
         let Some((rows, largest_added, ids)) = added else {
-            return Self::build(self.parameters, kept.rows(), largest, id_map, AMPLE_TO_HASH);
+            return Self::build(self.parameters, kept.rows(), largest, id_map, Build::Repeated);
         };
         id_map.append(ids)?;
         if positions.is_empty() {
-            return Self::build(self.parameters, rows, largest_added, id_map, FEWEST_TO_HASH);
+            return Self::build(self.parameters, rows, largest_added, id_map, Build::First);
         }
         let dtype = if rows.fits(kept.rows().dtype) { kept.rows().dtype } else { rows.dtype };
         let mut all = Matrix::zeroed(dtype, positions.len() + rows.len, self.width)?;
         all.put(0, kept.rows())?;
         all.put(positions.len(), rows)?;
         drop(kept);
-        Self::build(self.parameters, all.rows(), largest.max(largest_added), id_map, AMPLE_TO_HASH)
+        Self::build(self.parameters, all.rows(), largest.max(largest_added), id_map, Build::Repeated)
     }
 
     fn encode(&self, rows: Rows, name: &str) -> Result<Option<Matrix>> {

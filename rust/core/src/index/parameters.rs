@@ -3,9 +3,9 @@
 use serde::{Deserialize, Serialize};
 
 use super::sash::SashParameters;
-use super::{Built, hashed, ivf, sash};
+use super::{Build, Built, hashed, ivf, sash};
 use crate::search::Storage;
-use crate::{Dtype, Matrix, Metric, Result, Rows, require, spheres};
+use crate::{Metric, Result, Rows, require, spheres};
 
 #[derive(Clone, Copy, Serialize, Deserialize)]
 #[serde(tag = "kind", rename_all = "snake_case")]
@@ -50,20 +50,18 @@ impl Parameters {
         }
     }
 
-    pub(super) fn build(&self, rows: Rows, largest: f64) -> Result<Built> {
-        let plain = |storage| Ok(Built { storage, order: None, structure: None });
+    pub(super) fn build(&self, rows: Rows, largest: f64, build: Build) -> Result<Built> {
         match self.kind {
-            IndexKind::Hashed { bits, .. } if rows.len == 0 => {
-                plain(Storage::unpacked(Metric::Hamming, Matrix::zeroed(Dtype::U8, 0, bits / 8)?, 0.0))
-            }
             IndexKind::Ivf { cells } if rows.len > 0 => {
                 ivf::build(self.metric, rows, largest, cells, self.seed)
             }
             IndexKind::Sash(parameters) if rows.len > 0 => {
                 sash::build(self.metric, rows, largest, parameters, self.seed)
             }
-            IndexKind::Hashed { bits, cells } => hashed::build(rows, largest, bits, cells, self.seed),
-            _ => plain(Storage::packed(self.metric, rows, None, largest)?),
+            IndexKind::Hashed { bits, cells } => hashed::build(rows, largest, bits, cells, self.seed, build),
+            IndexKind::Exact | IndexKind::Ivf { .. } | IndexKind::Sash(_) => {
+                Storage::packed(self.metric, rows, None, largest).map(Built::without_structure)
+            }
         }
     }
 }

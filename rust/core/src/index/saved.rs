@@ -1,10 +1,10 @@
 //! Saves and loads an index of any kind. Loading verifies everything that a search will rely on.
 
 use super::{Contents, IdMap, Index, IndexKind, Parameters, Structure, hashed, ivf, sash};
+use crate::Result;
 use crate::error::intact;
 use crate::file::{Reader, Writer};
 use crate::search::Storage;
-use crate::{Matrix, Metric, Result};
 
 pub const FILE_KIND: &str = "vector index";
 const PARAMETERS_KEY: &str = "recipe";
@@ -17,7 +17,6 @@ impl Index {
         file.meta("tuning", &self.tuning);
         self.contents.storage.save(&mut file, "store");
         self.contents.id_map.save(&mut file);
-        self.originals.iter().for_each(|originals| originals.rows().save(&mut file, "originals"));
         self.structure.iter().for_each(|structure| structure.save(&mut file));
         file
     }
@@ -27,8 +26,8 @@ impl Index {
         let (storage, tuning) = (Storage::load(file, "store")?, file.meta::<super::Tuning>("tuning")?);
         let table = storage.table();
         let stored_as = match parameters.kind {
-            IndexKind::Hashed { bits, .. } => (Metric::Hamming, bits / 8),
-            _ => (parameters.metric, width),
+            IndexKind::Hashed { bits, .. } => hashed::stored_as(bits),
+            IndexKind::Exact | IndexKind::Ivf { .. } | IndexKind::Sash(_) => (parameters.metric, width),
         };
         let plausible = parameters.check().is_ok()
             && width > 0
@@ -45,9 +44,6 @@ impl Index {
             IndexKind::Hashed { .. } => Some(Box::new(hashed::Hashed::load(file, table, width)?)),
         };
         let id_map = IdMap::load(file, table.len)?;
-        let originals = file.has("originals").then(|| Matrix::load(file, "originals")).transpose()?;
-        let covers = |rows: &Matrix| rows.rows().width == width && rows.rows().len >= table.len;
-        intact(originals.as_ref().is_none_or(covers), "its rows do not match its codes")?;
-        Ok(Self { parameters, width, contents: Contents { storage, id_map }, structure, tuning, originals })
+        Ok(Self { parameters, width, contents: Contents { storage, id_map }, structure, tuning })
     }
 }
