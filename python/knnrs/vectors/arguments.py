@@ -7,14 +7,17 @@ from typing import Any, SupportsIndex
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from knnrs import _core
+
 Rows = NDArray[Any]
 """A C-contiguous matrix of uint8, float32 or float64."""
 Distances = NDArray[np.floating[Any]]
 Ids = NDArray[np.int64]
 FilePath = str | PathLike[str]
 
-METRICS = ("euclidean", "sqeuclidean", "cosine", "manhattan", "inner_product", "hamming", "spherical_hamming")
+METRICS = tuple(name for name, _ in _core.metrics())
 
+_BIT_METRICS = tuple(name for name, counts_bits in _core.metrics() if counts_bits)
 _NATIVE = frozenset(map(np.dtype, (np.uint8, np.float32, np.float64)))
 _LARGEST_EXACT_INTEGER = 2**53
 _LARGEST_ID = np.iinfo(np.int64).max
@@ -36,7 +39,7 @@ def as_rows(values: ArrayLike, name: str, *, single: bool = False) -> Rows:
 
 def as_codes_or_rows(values: ArrayLike, name: str, metric: str, *, single: bool = False) -> Rows:
     """`as_rows`, but integers that fit a byte stay bytes where the metric counts bits."""
-    if metric in ("hamming", "spherical_hamming"):
+    if metric in _BIT_METRICS:
         values = np.asanyarray(values)
         if values.dtype != np.uint8 and values.dtype.kind in "iu" and ((values >= 0) & (values < 256)).all():
             values = values.astype(np.uint8)

@@ -14,6 +14,12 @@ fn distance_type(a: Rows, b: Rows) -> Dtype {
     a.dtype.max(b.dtype).max(Dtype::F32)
 }
 
+/// The name of each metric, and whether it counts bits.
+#[pyfunction]
+fn metrics() -> Vec<(&'static str, bool)> {
+    Metric::ALL.iter().map(|metric| (metric.name(), metric.counts_bits())).collect()
+}
+
 #[pyfunction]
 fn pairwise_distances<'py>(py: Python<'py>, x: AnyRows, y: AnyRows, metric: &str) -> PyResult<Array<'py>> {
     let (metric, x, y) = (arrays::metric(metric)?, x.rows(), y.rows());
@@ -61,6 +67,7 @@ fn kmeans<'py>(py: Python<'py>, x: AnyRows, count: usize, rounds: usize, seed: u
 pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_function(wrap_pyfunction!(pairwise_distances, module)?)?;
     module.add_function(wrap_pyfunction!(knn, module)?)?;
+    module.add_function(wrap_pyfunction!(metrics, module)?)?;
     module.add_function(wrap_pyfunction!(set_distances, module)?)?;
     module.add_function(wrap_pyfunction!(kmeans, module)?)
 }

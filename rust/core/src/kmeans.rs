@@ -110,7 +110,7 @@ fn move_to_middle<T: Element>(metric: Metric, rows: Rows, members: &[u32], centr
         return;
     }
     let mean: Vec<T> = mean(rows, members).into_iter().map(T::nearest).collect();
-    if metric != Metric::Cosine || Rows::new(&mean, rows.width).check(metric, "").is_ok() {
+    if !metric.normalizes_rows() || Rows::new(&mean, rows.width).check(metric, "").is_ok() {
         centre.copy_from_slice(&mean);
     }
 }

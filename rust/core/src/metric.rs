@@ -1,74 +1,161 @@
-//! The distances that rows can be compared by.
+//! The distances that rows can be compared by. A new metric is one more line in the table below.
+//!
+//! Other modules never ask which metric they have, only for its [`Formula`] and [`Transform`], and no match on
+//! a formula has a wildcard arm. So a new formula does not compile until every kernel has a step for it.
 
 use serde::{Deserialize, Serialize};
 
 use crate::{Error, Result};
 
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Metric {
-    Euclidean,
-    Sqeuclidean,
-    Cosine,
-    Manhattan,
-    InnerProduct,
-    Hamming,
-    SphericalHamming,
+macro_rules! metrics {
+    ($($variant:ident = $name:literal: $formula:expr, $transform:expr;)*) => {
+        #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+        pub enum Metric {
+            $(#[serde(rename = $name)] $variant,)*
+        }
+
+        impl Metric {
+            pub const ALL: &[Self] = &[$(Self::$variant),*];
+
+            #[inline(always)]
+            fn definition(self) -> (&'static str, Formula, Transform) {
+                match self {
+                    $(Self::$variant => ($name, $formula, $transform),)*
+                }
+            }
+        }
+    };
+}
+
+metrics! {
+    Euclidean = "euclidean": Formula::SquaredL2 { normalized: false }, Transform::Root;
+    Sqeuclidean = "sqeuclidean": Formula::SquaredL2 { normalized: false }, Transform::Identity;
+    Cosine = "cosine": Formula::SquaredL2 { normalized: true }, Transform::Half;
+    Manhattan = "manhattan": Formula::L1, Transform::Identity;
+    InnerProduct = "inner_product": Formula::NegatedDot, Transform::Identity;
+    Hamming = "hamming": Formula::Hamming { spherical: false }, Transform::Identity;
+    SphericalHamming = "spherical_hamming": Formula::Hamming { spherical: true }, Transform::Identity;
+}
+
+/// The score that scans compute and rank by.
+#[derive(Clone, Copy)]
+pub(crate) enum Formula {
+    /// With `normalized`, between the rows scaled to unit length.
+    SquaredL2 {
+        normalized: bool,
+    },
+    L1,
+    NegatedDot,
+    /// With `spherical`, divided by the bits that both rows have set (Heo et al.).
+    Hamming {
+        spherical: bool,
+    },
+}
+
+/// The rising function that turns a score into the distance that users see.
+#[derive(Clone, Copy)]
+pub(crate) enum Transform {
+    Identity,
+    Root,
+    Half,
+}
+
+/// How the rounding error of a row is measured.
+#[derive(Clone, Copy)]
+pub(crate) enum Norm {
+    L1,
+    L2,
 }
 
 impl Metric {
-    pub const ALL: [(Self, &str); 7] = [
-        (Self::Euclidean, "euclidean"),
-        (Self::Sqeuclidean, "sqeuclidean"),
-        (Self::Cosine, "cosine"),
-        (Self::Manhattan, "manhattan"),
-        (Self::InnerProduct, "inner_product"),
-        (Self::Hamming, "hamming"),
-        (Self::SphericalHamming, "spherical_hamming"),
-    ];
-
     pub fn named(name: &str) -> Result<Self> {
-        let found = Self::ALL.iter().find(|known| known.1 == name).map(|known| known.0);
-        found.ok_or_else(|| {
-            let names = Self::ALL.map(|known| known.1).join(", ");
-            Error::Invalid(format!("there is no metric {name:?}; choose from {names}"))
+        Self::ALL.iter().copied().find(|metric| metric.name() == name).ok_or_else(|| {
+            let names: Vec<_> = Self::ALL.iter().map(|metric| metric.name()).collect();
+            Error::Invalid(format!("there is no metric {name:?}; choose from {}", names.join(", ")))
         })
     }
 
     pub fn name(self) -> &'static str {
-        Self::ALL[self as usize].1
+        self.definition().0
     }
 
-    pub fn counts_bits(self) -> bool {
-        matches!(self, Self::Hamming | Self::SphericalHamming)
+    #[inline(always)]
+    pub(crate) fn formula(self) -> Formula {
+        self.definition().1
     }
 
-    /// Whether scans compare rows by a sum of squared differences; for cosine, that of unit-length rows.
-    pub(crate) fn is_squared(self) -> bool {
-        matches!(self, Self::Euclidean | Self::Sqeuclidean | Self::Cosine)
+    #[inline(always)]
+    pub(crate) fn transform(self) -> Transform {
+        self.definition().2
     }
 
     /// The distance that users see, from the score that scans rank by.
     #[inline(always)]
     pub fn distance(self, score: f64) -> f64 {
-        match self {
-            Self::Euclidean => score.sqrt(),
-            Self::Cosine => score / 2.0,
-            _ => score,
+        match self.transform() {
+            Transform::Identity => score,
+            Transform::Root => score.sqrt(),
+            Transform::Half => score / 2.0,
         }
     }
 
     /// The inverse of [`Self::distance`].
     pub(crate) fn score(self, distance: f64) -> f64 {
-        match self {
-            Self::Euclidean => distance * distance.abs(),
-            Self::Cosine => distance * 2.0,
-            _ => distance,
+        match self.transform() {
+            Transform::Identity => distance,
+            Transform::Root => distance * distance.abs(),
+            Transform::Half => distance * 2.0,
+        }
+    }
+
+    /// Whether rows are packed bits.
+    #[inline(always)]
+    pub fn counts_bits(self) -> bool {
+        match self.formula() {
+            Formula::Hamming { .. } => true,
+            Formula::SquaredL2 { .. } | Formula::L1 | Formula::NegatedDot => false,
+        }
+    }
+
+    /// Whether scores are squares, so that only their roots obey the triangle inequality.
+    #[inline(always)]
+    pub(crate) fn is_squared(self) -> bool {
+        match self.formula() {
+            Formula::SquaredL2 { .. } => true,
+            Formula::L1 | Formula::NegatedDot | Formula::Hamming { .. } => false,
+        }
+    }
+
+    /// Whether scores are negated products: they can be negative, and a row need not be its own nearest.
+    #[inline(always)]
+    pub(crate) fn is_product(self) -> bool {
+        match self.formula() {
+            Formula::NegatedDot => true,
+            Formula::SquaredL2 { .. } | Formula::L1 | Formula::Hamming { .. } => false,
+        }
+    }
+
+    #[inline(always)]
+    pub(crate) fn normalizes_rows(self) -> bool {
+        matches!(self.formula(), Formula::SquaredL2 { normalized: true })
+    }
+
+    #[inline(always)]
+    pub(crate) fn is_spherical(self) -> bool {
+        matches!(self.formula(), Formula::Hamming { spherical: true })
+    }
+
+    /// The norm that bounds how far rounding a row can move its scores.
+    #[inline(always)]
+    pub(crate) fn error_norm(self) -> Norm {
+        match self.formula() {
+            Formula::SquaredL2 { .. } | Formula::NegatedDot => Norm::L2,
+            Formula::L1 | Formula::Hamming { .. } => Norm::L1,
         }
     }
 
     /// The metric by which rows are grouped or linked. An inner product is no measure of nearness.
     pub(crate) fn for_grouping(self) -> Self {
-        if self == Self::InnerProduct { Self::Euclidean } else { self }
+        if self.is_product() { Self::Euclidean } else { self }
     }
 }

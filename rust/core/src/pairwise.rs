@@ -1,5 +1,6 @@
 //! The full distance matrix.
 
+use crate::metric::Transform::{Half, Identity, Root};
 use crate::scan::{
     BLOCK, Collector, GROUP, Kernel, ScanInput, Scanner, Split, Strip, Tiles, key_float, queries_per_task,
 };
@@ -109,23 +110,24 @@ impl<T: Element> Collector for Distances<'_, T> {
                     let keys = &strip.keys(nth)[columns.clone()];
                     // A key that cannot be negative is the float's own bits, and so keeps a NaN of either sign.
                     let single = |key: i32| f32::from_bits(key as u32);
-                    match (kernel.metric, kernel.has_float_keys(), T::TYPE) {
-                        (Metric::Euclidean, true, Dtype::F32) => {
-                            write(out, keys, |key| single(key).sqrt().into())
-                        }
-                        (Metric::Euclidean, true, _) => write(out, keys, |key| f64::from(single(key)).sqrt()),
-                        (Metric::Euclidean, false, Dtype::F32) => {
+                    let metric = kernel.metric;
+                    // Each arm is a loop without branches. All but the last are special cases of the last.
+                    match (metric.transform(), metric.is_product(), kernel.has_float_keys(), T::TYPE) {
+                        (Root, false, true, Dtype::F32) => write(out, keys, |key| single(key).sqrt().into()),
+                        (Root, false, true, _) => write(out, keys, |key| f64::from(single(key)).sqrt()),
+                        (Root, false, false, Dtype::F32) => {
                             write(out, keys, |key| (key as f32).sqrt().into())
                         }
-                        (Metric::Euclidean, false, _) => write(out, keys, |key| f64::from(key).sqrt()),
-                        (Metric::Cosine, ..) => write(out, keys, |key| (single(key) / 2.0).into()),
-                        (Metric::InnerProduct, true, _) => write(out, keys, |key| key_float(key).into()),
-                        (Metric::InnerProduct, false, _) => {
+                        (Root, false, false, _) => write(out, keys, |key| f64::from(key).sqrt()),
+                        (Half, false, true, _) => write(out, keys, |key| (single(key) / 2.0).into()),
+                        (Identity, true, true, _) => write(out, keys, |key| key_float(key).into()),
+                        (Identity, true, false, _) => {
                             write(out, keys, |key| f64::from(key) * kernel.key_unit())
                         }
-                        (_, true, _) => write(out, keys, |key| single(key).into()),
-                        (_, false, Dtype::F32) => write(out, keys, |key| (key as f32).into()),
-                        (_, false, _) => write(out, keys, f64::from),
+                        (Identity, false, true, _) => write(out, keys, |key| single(key).into()),
+                        (Identity, false, false, Dtype::F32) => write(out, keys, |key| (key as f32).into()),
+                        (Identity, false, false, _) => write(out, keys, f64::from),
+                        _ => write(out, keys, |key| metric.distance(kernel.score(key))),
                     }
                 }
             },

@@ -99,7 +99,7 @@ fn every_level_agrees_with_plain_loops() {
         prop_oneof![Just(1), 2..40usize],
         any::<u64>(),
     );
-    for (seed, (metric, name)) in (0..).zip(Metric::ALL) {
+    for (seed, &metric) in (0..).zip(Metric::ALL) {
         for dtype in
             [Dtype::U8, Dtype::F32, Dtype::F64].into_iter().take(if metric.counts_bits() { 1 } else { 3 })
         {
@@ -114,7 +114,7 @@ fn every_level_agrees_with_plain_loops() {
                     (random_rows(dtype, queries, width, seed), random_rows(dtype, rows, width, !seed));
                 let matrix = naive_matrix(metric, queries.rows(), rows.rows());
                 for level in Level::available() {
-                    println!("{} {name} {}", level.name(), dtype.name());
+                    println!("{} {} {}", level.name(), metric.name(), dtype.name());
                     // SAFETY: this is the only test of its process, and its last call has returned.
                     unsafe { level.replace_current() };
                     check(metric, queries.rows(), rows.rows(), &matrix, k);

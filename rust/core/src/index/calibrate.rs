@@ -8,7 +8,7 @@
 use super::{Index, IndexKind, Queries, Structure, Tuning};
 use crate::error::intact;
 use crate::search::{Filter, Goal, Hit, Hits, HoldOut};
-use crate::{Metric, Result, random};
+use crate::{Result, random};
 
 const RECALL_AT: usize = 10;
 const SUSPECTED_SIBLINGS: usize = 6;
@@ -41,7 +41,9 @@ impl Index {
             return Ok(match self.parameters.kind {
                 IndexKind::Exact => exact,
                 IndexKind::Sash(_) => Tuning { effort, ..unmeasured },
-                _ => Tuning { effort: effort.filter(|_| is_large), ..unmeasured },
+                IndexKind::Ivf { .. } | IndexKind::Hashed { .. } => {
+                    Tuning { effort: effort.filter(|_| is_large), ..unmeasured }
+                }
             });
         };
         let Some(structure) = structure.filter(|_| is_large && target < 1.0) else { return Ok(exact) };
@@ -99,14 +101,8 @@ impl Trial<'_> {
         {
             nearest = self.index.exactly(self.queries.rows, Goal::Nearest(8 * GROUND_TRUTH_LEN), filter)?;
         }
-        let ratio = match metric {
-            Metric::InnerProduct => None,
-            _ => Some(if metric.is_squared() {
-                COPY_DISTANCE_RATIO * COPY_DISTANCE_RATIO
-            } else {
-                COPY_DISTANCE_RATIO
-            }),
-        };
+        let ratio =
+            (!metric.is_product()).then(|| COPY_DISTANCE_RATIO.powi(if metric.is_squared() { 2 } else { 1 }));
         let split = |list: &[Hit]| {
             let ends_copies = |pair: &[Hit]| ratio.is_some_and(|ratio| pair[1].score > ratio * pair[0].score);
             let copies =

@@ -155,12 +155,13 @@ impl Structure for Ivf {
 
     fn insert(&mut self, contents: &mut Contents, added: Rows) -> Result<()> {
         let (centres, stored) = (self.centres.table(), contents.storage.table().len);
-        let cells = if centres.metric == centres.metric.for_grouping() {
+        let grouping = centres.metric.for_grouping();
+        let cells = if centres.metric == grouping {
             let nearest = scan_range(centres, 0..centres.len, added, Goal::Nearest(1), Filter::everything())?;
             nearest.all().iter().map(|hit| hit.id as u32).collect()
         } else {
             let centres = centres.gather(&(0..centres.len as u32).collect::<Vec<_>>())?;
-            assign(Metric::Euclidean, centres.rows(), added)?
+            assign(grouping, centres.rows(), added)?
         };
         self.waiting.resize(stored - added.len - self.covered(), 0);
         self.waiting.extend(cells);

@@ -38,12 +38,12 @@ impl Rows<'_> {
     /// Checks that `metric` is defined for every row, and returns a bound on the magnitude of the values.
     pub fn check(&self, metric: Metric, name: &str) -> Result<f64> {
         self.check_form(metric, name)?;
-        if self.dtype == Dtype::U8 && metric != Metric::Cosine {
+        if self.dtype == Dtype::U8 && !metric.normalizes_rows() {
             return Ok(255.0);
         }
         let check_range = |range: Range<usize>| {
             let largest = self.slice(range.clone()).largest();
-            if largest > LARGEST_VALUE || metric == Metric::Cosine {
+            if largest > LARGEST_VALUE || metric.normalizes_rows() {
                 for number in range {
                     let row = self.row(number);
                     let largest = row.largest();
@@ -53,7 +53,7 @@ impl Rows<'_> {
                         "row {number} of {name} holds a value beyond {LARGEST_VALUE:e}"
                     );
                     require!(
-                        metric != Metric::Cosine || largest >= 1.0 / LARGEST_VALUE,
+                        !metric.normalizes_rows() || largest >= 1.0 / LARGEST_VALUE,
                         "row {number} of {name} is zero, so it has no cosine distance"
                     );
                 }

@@ -1,10 +1,10 @@
 //! Queries in the form that the tile loop broadcasts.
 
-use super::Kernel;
+use super::kernel::{Bias, Kernel};
 use super::precise::normalize;
 use crate::rows::CowRows;
 use crate::simd::{Ints, Job, Simd, dispatch};
-use crate::{Dtype, Matrix, Metric, Result, Rows};
+use crate::{Dtype, Matrix, Result, Rows};
 
 pub struct Batch<'a> {
     pub kernel: Kernel,
@@ -22,7 +22,7 @@ impl<'a> Batch<'a> {
         let mut words = vec![0; (rows.len * stride).div_ceil(8)];
         let bytes = &mut bytemuck::cast_slice_mut(&mut words)[..rows.len * stride];
         bytes.copy_from_slice(as_words(kernel, rows)?.rows().bytes());
-        if kernel.metric == Metric::InnerProduct {
+        if kernel.metric.is_product() {
             match kernel.lanes {
                 Dtype::U8 => {}
                 Dtype::F32 => bytemuck::cast_slice_mut(bytes).iter_mut().for_each(|x: &mut f32| *x = -*x),
@@ -56,7 +56,7 @@ impl Job for &mut Batch<'_> {
         let Batch { kernel, rows, words, stride, offsets } = self;
         let bytes: &mut [u8] = &mut bytemuck::cast_slice_mut(words)[..rows.len * *stride];
         offsets.reserve(rows.len);
-        if kernel.metric == Metric::SphericalHamming {
+        if kernel.bias() == Some(Bias::Popcount) {
             let ones = |query: &[u8]| query.iter().map(|byte| byte.count_ones() as i32).sum::<i32>();
             return offsets.extend(bytes.chunks_exact(*stride).map(ones));
         }
@@ -78,11 +78,11 @@ impl Job for &mut Batch<'_> {
 
 /// The rows in whole words of the kernel's type; for cosine, scaled to unit length.
 pub fn as_words(kernel: Kernel, rows: Rows<'_>) -> Result<CowRows<'_>> {
-    if kernel.metric == Metric::Cosine {
+    if kernel.metric.normalizes_rows() {
         let mut unit = Matrix::zeroed(kernel.lanes, rows.len, rows.width)?;
         match kernel.lanes {
             Dtype::F32 => normalize::<f32>(rows, unit.values_mut()?),
-            _ => normalize::<f64>(rows, unit.values_mut()?),
+            Dtype::U8 | Dtype::F64 => normalize::<f64>(rows, unit.values_mut()?),
         }
         return Ok(CowRows::Owned(unit));
     }

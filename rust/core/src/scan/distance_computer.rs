@@ -9,8 +9,9 @@ use super::kernel::{float_key, spherical};
 use super::steps::{ByteL1, ByteSquaredL2, Hamming, L1, SquaredL2, Step};
 use super::{Kernel, Precise};
 use crate::buffer::LINE;
+use crate::metric::Formula;
 use crate::simd::{Floats, Ints, Job, Simd, Vector, dispatch, prefetch_line, vectorized};
-use crate::{Dtype, Error, Metric, Result, Rows};
+use crate::{Dtype, Error, Result, Rows};
 
 /// How far a sequential scan fetches ahead of itself.
 const LOOKAHEAD_BYTES: usize = 4096;
@@ -58,13 +59,19 @@ impl<'a> DistanceComputer<'a> {
         keys: &mut [i32],
     ) -> bool {
         let Kernel { metric, lanes, .. } = self.kernel;
-        let sums = Sums::<_, SEQUENTIAL> { metric, query: self.query.bytes(), rows, number, keys };
-        if metric == Metric::SphericalHamming {
+        let sums = Sums::<_, SEQUENTIAL> {
+            formula: metric.formula(),
+            query: self.query.bytes(),
+            rows,
+            number,
+            keys,
+        };
+        if metric.is_spherical() {
             sums.spherical();
             return true;
         }
         let native = rows.dtype == lanes && self.query.dtype == lanes && lanes != Dtype::F64;
-        if native && !matches!(metric, Metric::Cosine | Metric::InnerProduct) && dispatch(sums) {
+        if native && dispatch(sums) {
             return true;
         }
         let precise = self.precise.get_or_init(|| Precise::new(metric, self.query));
@@ -81,7 +88,7 @@ impl<'a> DistanceComputer<'a> {
 }
 
 struct Sums<'a, F, const SEQUENTIAL: bool> {
-    metric: Metric,
+    formula: Formula,
     query: &'a [u8],
     rows: Rows<'a>,
     /// The row behind each key.
@@ -90,7 +97,7 @@ struct Sums<'a, F, const SEQUENTIAL: bool> {
 }
 
 impl<F: Fn(usize) -> usize, const SEQUENTIAL: bool> Job for Sums<'_, F, SEQUENTIAL> {
-    /// False if a sum in `f32` overflowed or met a NaN.
+    /// False if the rows must be scored precisely: the formula has no step here, or a sum in `f32` is not finite.
     type Output = bool;
 
     #[inline(always)]
@@ -103,12 +110,17 @@ impl<F: Fn(usize) -> usize, const SEQUENTIAL: bool> Job for Sums<'_, F, SEQUENTI
                 )
             };
         }
-        match (self.rows.dtype, self.metric) {
-            (Dtype::U8, Metric::Hamming) => each!(Hamming<S::Ints>, |total| total.sum()),
-            (Dtype::U8, Metric::Manhattan) => each!(ByteL1<S::Ints>, |total| total.sum()),
-            (Dtype::U8, _) => each!(ByteSquaredL2<S::Ints>, |total| total.sum()),
-            (_, Metric::Manhattan) => each!(L1<S::F32>, |total| total.sum().to_bits() as i32),
-            _ => each!(SquaredL2<S::F32>, |total| total.sum().to_bits() as i32),
+        match (self.formula, self.rows.dtype == Dtype::U8) {
+            (Formula::SquaredL2 { normalized: false }, true) => {
+                each!(ByteSquaredL2<S::Ints>, |total| total.sum())
+            }
+            (Formula::SquaredL2 { normalized: false }, false) => {
+                each!(SquaredL2<S::F32>, |total| total.sum().to_bits() as i32)
+            }
+            (Formula::L1, true) => each!(ByteL1<S::Ints>, |total| total.sum()),
+            (Formula::L1, false) => each!(L1<S::F32>, |total| total.sum().to_bits() as i32),
+            (Formula::Hamming { .. }, _) => each!(Hamming<S::Ints>, |total| total.sum()),
+            (Formula::SquaredL2 { normalized: true } | Formula::NegatedDot, _) => return false,
         }
         self.rows.dtype == Dtype::U8
             || self.keys.iter().fold(0, |top, &key| top.max(key as u32)) < f32::INFINITY.to_bits()

@@ -1,5 +1,6 @@
 //! What is computed in the lanes, and what the resulting keys mean.
 
+use crate::metric::Formula;
 use crate::{Dtype, Metric, Rows};
 
 /// Byte kernels stay within `i32` up to this many columns.
@@ -16,6 +17,14 @@ pub struct Kernel {
     pub signed_queries: bool,
 }
 
+/// What the part of a byte score that depends on one row alone is made from.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Bias {
+    SquaredNorm,
+    Sum,
+    Popcount,
+}
+
 impl Kernel {
     pub fn new(metric: Metric, lanes: Dtype) -> Self {
         Self { metric, lanes, signed_queries: false }
@@ -23,8 +32,8 @@ impl Kernel {
 
     /// The narrowest kernel that takes values of `dtype`, none of them larger than `largest`, as they are.
     pub fn fitting(metric: Metric, dtype: Dtype, width: usize, largest: f64) -> Self {
-        let bytes_do = dtype == Dtype::U8 && metric != Metric::Cosine && width <= WIDEST_BYTES;
-        if bytes_do || metric.counts_bits() {
+        let bytes_suffice = dtype == Dtype::U8 && !metric.normalizes_rows() && width <= WIDEST_BYTES;
+        if bytes_suffice || metric.counts_bits() {
             Self::new(metric, Dtype::U8)
         } else if dtype < Dtype::F64 && width <= WIDEST_SINGLES && largest <= LARGEST_SINGLE {
             Self::new(metric, Dtype::F32)
@@ -62,23 +71,34 @@ impl Kernel {
         if self.lanes == Dtype::U8 { width.div_ceil(4) } else { width }
     }
 
-    /// Whether each row carries a term of its own, in one more word.
+    /// The term of its own that each row carries, in one more word.
+    #[inline(always)]
+    pub fn bias(self) -> Option<Bias> {
+        let of_bytes = match self.metric.formula() {
+            Formula::SquaredL2 { .. } => Some(Bias::SquaredNorm),
+            Formula::NegatedDot => Some(Bias::Sum),
+            Formula::Hamming { spherical } => spherical.then_some(Bias::Popcount),
+            Formula::L1 => None,
+        };
+        of_bytes.filter(|_| self.lanes == Dtype::U8)
+    }
+
     #[inline(always)]
     pub fn has_bias(self) -> bool {
-        self.lanes == Dtype::U8 && !matches!(self.metric, Metric::Manhattan | Metric::Hamming)
+        self.bias().is_some()
     }
 
     #[inline(always)]
     pub fn has_float_keys(self) -> bool {
-        self.lanes != Dtype::U8 || self.metric == Metric::SphericalHamming
+        self.lanes != Dtype::U8 || self.metric.is_spherical()
     }
 
     /// Whether the tile's totals are keys as they stand: integers, or singles that cannot be negative.
     #[inline(always)]
     pub fn sums_are_keys(self) -> bool {
         match self.lanes {
-            Dtype::U8 => self.metric != Metric::SphericalHamming,
-            Dtype::F32 => self.metric != Metric::InnerProduct,
+            Dtype::U8 => !self.metric.is_spherical(),
+            Dtype::F32 => !self.metric.is_product(),
             Dtype::F64 => false,
         }
     }
@@ -86,7 +106,7 @@ impl Kernel {
     /// What one step of an integer key is worth. Inner products share the loop of squared distances.
     #[inline(always)]
     pub fn key_unit(self) -> f64 {
-        if self.metric == Metric::InnerProduct { 0.5 } else { 1.0 }
+        if self.metric.is_product() { 0.5 } else { 1.0 }
     }
 
     #[inline(always)]

@@ -116,7 +116,7 @@ impl<'a> Scanner<'a> {
                     .map(|&query| DistanceComputer::new(kernel, self.batch.rows.row(query as usize)))
                     .collect()
             }
-            _ => Vec::new(),
+            ScanInput::Rows(_) | ScanInput::Tiles(_) => Vec::new(),
         };
         let mut scores =
             Scores { keys: self.keys.edit()?, doubles: self.doubles.edit()?, lows: Default::default() };
@@ -142,7 +142,9 @@ impl<'a> Scanner<'a> {
                             computer.measure_range(rows, first..end, keys)?;
                         }
                     }
-                    _ => tile::score(&self.batch, group, blocks, &mut ahead, &mut scores),
+                    ScanInput::Rows(_) | ScanInput::Tiles(_) => {
+                        tile::score(&self.batch, group, blocks, &mut ahead, &mut scores)
+                    }
                 }
                 let (columns, has_lows) =
                     (start - first..end - first, computers.is_empty() && kernel.sums_are_keys());

@@ -3,6 +3,7 @@
 //! Faster kernels only decide which rows are worth this, so results are the same on every path.
 
 use super::steps::{Dot, L1, SquaredL2, Step};
+use crate::metric::{Formula, Norm};
 use crate::rows::Element;
 use crate::simd::{Floats, Job, Simd, Vector, dispatch, prefetch};
 use crate::{Metric, Rows, with_element};
@@ -48,8 +49,8 @@ impl Scores<'_> {
     #[inline(always)]
     fn each<V: Floats<Scalar = f64>, T: Element>(self) {
         let Self { precise: Precise { metric, query }, rows, numbers, scores } = self;
-        let (values, width) = (rows.values::<T>(), rows.width);
-        let query_square = if *metric == Metric::Cosine { dot::<V, _, _>(query, query) } else { 0.0 };
+        let (values, width, formula) = (rows.values::<T>(), rows.width, metric.formula());
+        let query_square = if metric.normalizes_rows() { dot::<V, _, _>(query, query) } else { 0.0 };
         // Rows that fit the second-level cache are there already.
         let ahead = if size_of_val(values) < 1 << 20 {
             0
@@ -65,14 +66,15 @@ impl Scores<'_> {
                 fetch(&numbers[nth + ahead]);
             }
             let row = &values[number as usize * width..][..width];
-            *score = match metric {
-                Metric::Manhattan => total::<L1<V>, _, _>(query, row),
-                Metric::InnerProduct => 0.0 - dot::<V, _, _>(query, row),
-                Metric::Cosine => {
+            *score = match formula {
+                Formula::L1 => total::<L1<V>, _, _>(query, row),
+                Formula::NegatedDot => 0.0 - dot::<V, _, _>(query, row),
+                Formula::SquaredL2 { normalized: true } => {
                     let lengths = (query_square * dot::<V, _, _>(row, row)).sqrt();
                     (2.0 - 2.0 * (dot::<V, _, _>(query, row) / lengths)).clamp(0.0, 4.0)
                 }
-                _ => total::<SquaredL2<V>, _, _>(query, row),
+                Formula::SquaredL2 { normalized: false } => total::<SquaredL2<V>, _, _>(query, row),
+                Formula::Hamming { .. } => unreachable!("bits are scored exactly, and never again"),
             };
         }
     }
@@ -83,17 +85,15 @@ pub fn dot<V: Floats<Scalar = f64>, A: Element, B: Element>(a: &[A], b: &[B]) ->
     total::<Dot<V>, A, B>(a, b)
 }
 
-/// The distance between two rows: the Manhattan one for that metric, and otherwise the Euclidean.
 #[inline(always)]
 pub fn norm_of_difference<V: Floats<Scalar = f64>, A: Element, B: Element>(
-    metric: Metric,
+    norm: Norm,
     a: &[A],
     b: &[B],
 ) -> f64 {
-    if metric == Metric::Manhattan {
-        total::<L1<V>, A, B>(a, b)
-    } else {
-        total::<SquaredL2<V>, A, B>(a, b).sqrt()
+    match norm {
+        Norm::L1 => total::<L1<V>, A, B>(a, b),
+        Norm::L2 => total::<SquaredL2<V>, A, B>(a, b).sqrt(),
     }
 }
 

@@ -8,9 +8,10 @@
 use super::kernel::{float_key, spherical};
 use super::steps::{ByteDot, ByteL1, Dot, Hamming, L1, Scalar, SquaredL2, Step};
 use super::{BLOCK, Batch, GROUP, LONGEST_STRIP, STRIDE, Scores};
+use crate::Dtype;
 use crate::buffer::LINE;
+use crate::metric::Formula;
 use crate::simd::{Ints, Job, Simd, Vector, dispatch, prefetch_line, vectorized};
-use crate::{Dtype, Metric};
 
 /// Repeats the body for each index below a constant of at most [`GROUP`]. The compiler declines to unroll
 /// the longer of these loops, and the totals would then live in memory.
@@ -58,16 +59,17 @@ pub fn score(batch: &Batch, queries: &[u32], blocks: &[u8], ahead: &mut &[u8], s
             dispatch(Run(work))
         }};
     }
-    match (kernel.lanes, kernel.metric) {
-        (Dtype::U8, Metric::Hamming | Metric::SphericalHamming) => run!(Hamming, Ints),
-        (Dtype::U8, Metric::Manhattan) => run!(ByteL1, Ints),
-        (Dtype::U8, _) => run!(ByteDot, Ints),
-        (Dtype::F32, Metric::Manhattan) => run!(L1, F32),
-        (Dtype::F32, Metric::InnerProduct) => run!(Dot, F32),
-        (Dtype::F32, _) => run!(SquaredL2, F32),
-        (Dtype::F64, Metric::Manhattan) => run!(L1, F64),
-        (Dtype::F64, Metric::InnerProduct) => run!(Dot, F64),
-        (Dtype::F64, _) => run!(SquaredL2, F64),
+    match (kernel.lanes, kernel.metric.formula()) {
+        (Dtype::U8, Formula::SquaredL2 { .. } | Formula::NegatedDot) => run!(ByteDot, Ints),
+        (Dtype::U8, Formula::L1) => run!(ByteL1, Ints),
+        (Dtype::U8, Formula::Hamming { .. }) => run!(Hamming, Ints),
+        (Dtype::F32, Formula::SquaredL2 { .. }) => run!(SquaredL2, F32),
+        (Dtype::F32, Formula::L1) => run!(L1, F32),
+        (Dtype::F32, Formula::NegatedDot) => run!(Dot, F32),
+        (Dtype::F64, Formula::SquaredL2 { .. }) => run!(SquaredL2, F64),
+        (Dtype::F64, Formula::L1) => run!(L1, F64),
+        (Dtype::F64, Formula::NegatedDot) => run!(Dot, F64),
+        (Dtype::F32 | Dtype::F64, Formula::Hamming { .. }) => unreachable!("bits are scored as bytes"),
     }
 
     if !kernel.sums_are_keys() {

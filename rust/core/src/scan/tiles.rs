@@ -5,12 +5,12 @@
 
 use std::ops::Range;
 
-use super::Kernel;
 use super::batch::as_words;
+use super::kernel::{Bias, Kernel};
 use crate::buffer::Buffer;
 use crate::error::intact;
 use crate::simd::{Ints, Job, Simd, Vector, dispatch};
-use crate::{Dtype, Matrix, Metric, Result, Rows, parallel};
+use crate::{Dtype, Matrix, Result, Rows, parallel};
 
 pub const BLOCK: usize = 16;
 
@@ -176,9 +176,9 @@ impl Job for Pack<'_> {
                         }
                     }
                 }
-                if kernel.has_bias() {
+                if let Some(bias) = kernel.bias() {
                     let (lines, biases) = block.split_at_mut(words * BLOCK);
-                    bias::<S::Ints>(kernel, lines, lane).write(&mut biases[lane..]);
+                    biases_of::<S::Ints>(bias, kernel, lines, lane).write(&mut biases[lane..]);
                 }
             }
         }
@@ -214,11 +214,11 @@ unsafe fn shuffle<V: Ints, const N: usize>(from: *const i32, stride: usize, to: 
 
 /// The part of a score that depends on the row alone. Queries are stored less 128, which this makes up for.
 #[inline(always)]
-fn bias<V: Ints>(kernel: Kernel, lines: &[i32], lane: usize) -> V {
+fn biases_of<V: Ints>(bias: Bias, kernel: Kernel, lines: &[i32], lane: usize) -> V {
     let (mut total, mut squares) = (V::zero(), V::zero());
     for line in lines.as_chunks::<BLOCK>().0 {
         let bytes = V::read(&line[lane..]);
-        if kernel.metric == Metric::SphericalHamming {
+        if bias == Bias::Popcount {
             total = total.add_popcount(bytes);
         } else {
             (total, squares) = (total.add(V::zero().add_bytes(bytes)), squares.add_squares(bytes));
@@ -228,10 +228,10 @@ fn bias<V: Ints>(kernel: Kernel, lines: &[i32], lane: usize) -> V {
     for _ in 0..8 {
         times_256 = times_256.add(times_256);
     }
-    match kernel.metric {
-        Metric::SphericalHamming => total,
-        Metric::InnerProduct if kernel.signed_queries => V::zero(),
-        Metric::InnerProduct => V::zero().sub(times_256),
-        _ => squares.sub(times_256),
+    match bias {
+        Bias::Popcount => total,
+        Bias::Sum if kernel.signed_queries => V::zero(),
+        Bias::Sum => V::zero().sub(times_256),
+        Bias::SquaredNorm => squares.sub(times_256),
     }
 }

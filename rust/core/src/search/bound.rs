@@ -1,5 +1,6 @@
 //! How far the key of an inexact kernel can be from the precise score.
 
+use crate::metric::Formula;
 use crate::scan::Kernel;
 use crate::{Dtype, Metric, Rows};
 
@@ -23,7 +24,7 @@ impl Bound {
     pub fn perturbed(metric: Metric, width: usize, unit: f64, shift: f64, absolute: f64) -> Self {
         let rounding = (width + 16) as f64 * f64::EPSILON;
         // The precise cosine is itself rounded near 1, which shows as the root of that in a length.
-        let absolute = absolute + if metric == Metric::Cosine { 2.0 * rounding.sqrt() } else { 0.0 };
+        let absolute = absolute + if metric.normalizes_rows() { 2.0 * rounding.sqrt() } else { 0.0 };
         Self { unit, shift, absolute: absolute * (1.0 + 1e-9), relative: 4.0 * rounding, only_likely: false }
     }
 
@@ -32,14 +33,15 @@ impl Bound {
         let (width, single) = (query.width as f64, f64::from(f32::EPSILON));
         let per_sum = (width + 4.0) * if kernel.lanes == Dtype::F32 { single } else { 2.0 * f64::EPSILON };
         let vanishing = width * f64::from(f32::MIN_POSITIVE);
-        let absolute = match kernel.metric {
-            Metric::Manhattan => vanishing,
-            Metric::InnerProduct => vanishing + per_sum * largest * width * query.largest(),
-            Metric::Cosine => 2.0 * single,
-            _ => vanishing.sqrt(),
+        let absolute = match kernel.metric.formula() {
+            Formula::L1 => vanishing,
+            Formula::NegatedDot => vanishing + per_sum * largest * width * query.largest(),
+            Formula::SquaredL2 { normalized: true } => 2.0 * single,
+            Formula::SquaredL2 { normalized: false } => vanishing.sqrt(),
+            Formula::Hamming { .. } => unreachable!("bits have no float kernel"),
         };
         // Cancellation makes the error of an inner product absolute; only the key's own rounding is left.
-        let relative = single + if kernel.metric == Metric::InnerProduct { 0.0 } else { per_sum };
+        let relative = single + if kernel.metric.is_product() { 0.0 } else { per_sum };
         Self { relative, ..Self::perturbed(kernel.metric, query.width, 1.0, 0.0, absolute) }
     }
 

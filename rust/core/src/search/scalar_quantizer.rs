@@ -6,6 +6,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::bound::Bound;
+use crate::metric::Norm;
 use crate::rows::Element;
 use crate::scan::{Kernel, WIDEST_BYTES, dot, norm_of_difference, normalize};
 use crate::simd::{Floats, Job, Simd, dispatch, vectorized};
@@ -52,15 +53,13 @@ impl ScalarQuantizer {
         }
         let mut quantizer =
             Self { metric, offsets: vec![0.0; rows.width], step: 1.0, distortion: Distortion::default() };
-        if metric != Metric::Cosine && rows.fits(Dtype::U8) {
+        if !metric.normalizes_rows() && rows.fits(Dtype::U8) {
             return Ok(Some(quantizer));
         }
         let sample = |queries: Rows| queries.gather(&random::sample(queries.len, SPANNED_QUERIES, 0));
         // The queries of an inner product have a scale of their own.
-        let sample = queries
-            .filter(|queries| queries.len > 0 && metric != Metric::InnerProduct)
-            .map(sample)
-            .transpose()?;
+        let sample =
+            queries.filter(|queries| queries.len > 0 && !metric.is_product()).map(sample).transpose()?;
         let runs = parallel::ranges(rows.len, rows.task_len()).map(|range| rows.slice(range));
         let parts = parallel::map(runs.chain(sample.as_ref().map(Matrix::rows)), |rows| {
             let mut ranges = Vec::new();
@@ -85,7 +84,7 @@ impl ScalarQuantizer {
     /// The kernel that scores codes against the queries of [`Self::encode_queries`].
     pub fn kernel(&self) -> Kernel {
         let metric = if self.metric.is_squared() { Metric::Sqeuclidean } else { self.metric };
-        Kernel { metric, lanes: Dtype::U8, signed_queries: metric == Metric::InnerProduct }
+        Kernel { metric, lanes: Dtype::U8, signed_queries: metric.is_product() }
     }
 
     pub fn encode(&self, rows: Rows) -> Result<(Matrix, Distortion)> {
@@ -101,7 +100,7 @@ impl ScalarQuantizer {
     /// Codes and bounds for queries, and how many lie so far out of range that their bounds prune little.
     pub fn encode_queries(&self, queries: Rows, is_approximate: bool) -> Result<(Matrix, Vec<Bound>, usize)> {
         let mut codes = Matrix::zeroed(Dtype::U8, queries.len, queries.width)?;
-        if self.metric == Metric::InnerProduct {
+        if self.metric.is_product() {
             let bounds = dispatch(RoundForProducts { quantizer: self, queries, codes: codes.values_mut()? });
             return Ok((codes, bounds, 0));
         }
@@ -134,12 +133,15 @@ impl ScalarQuantizer {
     /// In steps. Rounding moves a row within the range by at most half of it.
     fn step_diagonal(&self) -> f64 {
         let width = self.offsets.len() as f64;
-        if self.metric == Metric::Manhattan { width } else { width.sqrt() }
+        match self.metric.error_norm() {
+            Norm::L1 => width,
+            Norm::L2 => width.sqrt(),
+        }
     }
 
     /// Visits the rows as they are quantised, a run at a time, with the number of its first row.
     fn in_runs(&self, rows: Rows, mut visit: impl FnMut(usize, Rows)) {
-        if self.metric != Metric::Cosine {
+        if !self.metric.normalizes_rows() {
             return visit(0, rows);
         }
         let run_len = (RUN_VALUES / rows.width).clamp(1, rows.len.max(1));
@@ -203,7 +205,7 @@ impl Round<'_> {
     #[inline(always)]
     fn each<V: Floats<Scalar = f64>, T: Element>(self) {
         let Self { quantizer, rows, codes, distortions } = self;
-        let (width, per_step) = (rows.width, 1.0 / quantizer.step);
+        let (width, per_step, norm) = (rows.width, 1.0 / quantizer.step, quantizer.metric.error_norm());
         let (mut steps, middle) = (vec![0.0; width], vec![128u8; width]);
         for (row, code) in rows.values::<T>().chunks_exact(width).zip(codes.chunks_exact_mut(width)) {
             for (((steps, byte), &value), offset) in
@@ -213,9 +215,9 @@ impl Round<'_> {
                 *byte = u8::nearest(*steps);
             }
             // The arithmetic above rounds too.
-            let error = norm_of_difference::<V, _, _>(quantizer.metric, &steps, code) + width as f64 * 1e-12;
-            let code_norm = if quantizer.metric == Metric::InnerProduct {
-                norm_of_difference::<V, _, _>(quantizer.metric, code, &middle)
+            let error = norm_of_difference::<V, _, _>(norm, &steps, code) + width as f64 * 1e-12;
+            let code_norm = if quantizer.metric.is_product() {
+                norm_of_difference::<V, _, _>(norm, code, &middle)
             } else {
                 0.0
             };

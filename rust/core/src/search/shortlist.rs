@@ -11,7 +11,7 @@ use super::select::{Passing, SHORT_LIST, kth_ceiling, rough_kth_ceiling};
 use crate::buffer::reserve;
 use crate::scan::{BLOCK, Collector, Strip};
 use crate::simd::{Ints, Job, Simd, Vector, dispatch};
-use crate::{Metric, Result, parallel};
+use crate::{Result, parallel};
 
 #[derive(Clone, Default)]
 struct List {
@@ -120,7 +120,7 @@ impl<'a> Shortlists<'a> {
         list.entries.retain(|&entry| kept.binary_search(&(entry as u32)).is_ok());
         list.due = 2 * kept.len() + BLOCK;
         let all_equal = self.ranking.ranked.last().is_some_and(|(hit, _)| hit.score == 0.0);
-        if all_equal && self.refiner.filter.first_wins && self.refiner.table.metric != Metric::InnerProduct {
+        if all_equal && self.refiner.filter.first_wins && !self.refiner.table.metric.is_product() {
             self.limits[query] = i32::MIN;
         }
         parallel::checkpoint()

@@ -13,7 +13,7 @@ use crate::file::{Reader, Writer};
 use crate::index::{Built, Contents, Queries, Structure};
 use crate::scan::DistanceComputer;
 use crate::search::{Cells, Filter, Hits, ScalarQuantizer, Storage, Table};
-use crate::{Dtype, Matrix, Metric, Result, Rows, parallel, random};
+use crate::{Dtype, Matrix, Result, Rows, parallel, random};
 
 /// The levels below the hierarchy, which only the graph holds.
 const GRAPH_LEVELS: u32 = 8;
@@ -37,7 +37,7 @@ struct Top {
 }
 
 pub fn build(given: Table, shuffled: Vec<u32>, parameters: SashParameters) -> Result<Built> {
-    let quantizes = given.kernel().lanes != Dtype::U8 && given.metric != Metric::InnerProduct;
+    let quantizes = given.kernel().lanes != Dtype::U8 && !given.metric.is_product();
     let quantizer = if quantizes { given.quantize(10, None)?.map(|(quantizer, _)| quantizer) } else { None };
     let codes = quantizer
         .map(|quantizer| quantizer.encode(Space::of(given).rows).map(|(codes, _)| (quantizer, codes)))
