@@ -92,6 +92,30 @@ def test_cell_lists_search_just_the_probed_cells(sizes, probes, k, space):
     np.testing.assert_array_equal(lists.rows(), rows)
 
 
+@given(
+    cells=st.lists(st.integers(0, 5), max_size=200),
+    presorted=st.booleans(),
+    cell_type=st.sampled_from([np.uint8, np.uint32, np.int64]),
+    dtype=st.sampled_from([np.uint8, np.float32]),
+)
+def test_rows_are_sorted_into_cells_stably(cells, presorted, cell_type, dtype):
+    cells = np.array(sorted(cells) if presorted else cells, cell_type)
+    rows = random_rows(len(cells), 5, dtype)
+    lists, order = CellLists.from_cells(rows, cells, 7)
+    np.testing.assert_array_equal(np.arange(len(cells))[order], cells.argsort(kind="stable"))
+    np.testing.assert_array_equal(lists.rows(), rows[order])
+    np.testing.assert_array_equal(lists.offsets, np.r_[0, np.bincount(cells, minlength=7).cumsum()])
+
+
+@pytest.mark.parametrize(
+    ("cells", "message"),
+    [([0, 3], "below 3"), ([0, -1], "below 3"), ([0, 2**32], "below 3"), ([0], "1 cells for 2 rows")],
+)
+def test_cells_that_do_not_match_the_rows_are_refused(cells, message):
+    with pytest.raises(ValueError, match=message):
+        CellLists.from_cells(np.zeros((2, 4)), cells, 3)
+
+
 def test_saved_cell_lists_verify_the_cells_that_they_read(tmp_path):
     rows = random_rows(40_000, 8, np.uint8)
     CellLists(rows, np.arange(0, 40_001, 4000), metric="hamming").save(tmp_path / "lists")

@@ -169,7 +169,7 @@ def _write_part(
 ) -> None:
     sift = snapshot.features("sift")
     points = sift.counts("descriptors")[items]
-    cells = np.empty(points.sum(), np.uint16)
+    cells = np.empty(points.sum(), np.uint32)
     codes = np.empty((len(cells), CODE_BYTES), np.uint8)
 
     def encode(batch: Items) -> tuple[Items, NDArray[np.uint8], int]:
@@ -180,12 +180,10 @@ def _write_part(
         start, end = end, end + len(batch_cells)
         cells[start:end], codes[start:end] = batch_cells[:, 0], batch_codes[:, 0]
         advance(pictures)
-    offsets = np.r_[0, np.bincount(cells, minlength=len(embedding.centres)).cumsum()]
-    order = np.argsort(cells, kind="stable")
-    image_ids = np.arange(len(items), dtype=np.uint16).repeat(points).take(order)
-    codes = codes.take(order, axis=0)
-    del order
-    CellLists(codes, offsets, metric="hamming").save(stem.with_suffix(".codes"))
+    lists, order = CellLists.from_cells(codes, cells, len(embedding.centres), metric="hamming")
+    del codes, cells
+    image_ids = np.arange(len(items), dtype=np.uint16).repeat(points)[order]
+    lists.save(stem.with_suffix(".codes"))
     arrays: Arrays = {"image_ids": image_ids, "digests": snapshot.digests[items]}
     save_arrays(stem.with_suffix(".image_ids"), "content image ids", arrays, {})
 

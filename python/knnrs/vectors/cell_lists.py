@@ -3,10 +3,12 @@
 from typing import Self
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
 from knnrs import _core
 from knnrs.vectors.arguments import Distances, FilePath, Ids, Rows, as_codes_or_rows, as_ids, whole_number
+
+_MOST_CELLS = np.iinfo(np.uint32).max
 
 
 class CellLists:
@@ -19,6 +21,28 @@ class CellLists:
         self._core = _core.CellLists(
             as_codes_or_rows(rows, "rows", metric), as_ids(offsets, "offsets"), metric
         )
+
+    @classmethod
+    def from_cells(
+        cls, rows: ArrayLike, cells: ArrayLike, count: int, *, metric: str = "euclidean"
+    ) -> tuple[Self, NDArray[np.uint32] | slice]:
+        """Sort rows into `count` cells, given the cell of each. Within a cell they keep their order.
+
+        Also returns the index that sorts anything else as it did the rows, which is a slice if none moved.
+        `cells` of type uint32 are not copied.
+
+        >>> lists, order = CellLists.from_cells([[1.0], [2.0], [3.0]], [1, 0, 1], 3)
+        >>> lists.offsets.tolist(), order.tolist()
+        ([0, 1, 3, 3], [1, 0, 2])
+        """
+        count, numbers = whole_number(count, "count", at_most=_MOST_CELLS), np.asarray(cells)
+        if numbers.dtype != np.uint32 or numbers.ndim != 1:
+            # Clipped, so that no number wraps round into the range that the core accepts.
+            numbers = as_ids(numbers, "cells").clip(-1, count)
+        core, order = _core.CellLists.from_cells(
+            as_codes_or_rows(rows, "rows", metric), np.require(numbers, np.uint32, ["C", "A"]), count, metric
+        )
+        return cls._wrap(core), slice(None) if order is None else order
 
     def search(self, queries: ArrayLike, probes: ArrayLike, k: int) -> tuple[Distances, Ids]:
         """Distances and positions (n, k) of the nearest rows in the distinct cells `probes` (n, p)."""
@@ -45,7 +69,7 @@ class CellLists:
 
     @property
     def offsets(self) -> Ids:
-        return np.array(self._core.offsets(), dtype=np.int64)
+        return self._core.offsets()
 
     def save(self, path: FilePath) -> None:
         self._core.save(path)
@@ -53,8 +77,12 @@ class CellLists:
     @classmethod
     def load(cls, path: FilePath) -> Self:
         """Open a saved file, memory-mapped. A search verifies only the cells that it reads."""
+        return cls._wrap(_core.CellLists.load(path))
+
+    @classmethod
+    def _wrap(cls, core: _core.CellLists) -> Self:
         lists = object.__new__(cls)
-        lists._core = _core.CellLists.load(path)
+        lists._core = core
         return lists
 
     def __len__(self) -> int:

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use knnrs_core::Dtype;
 use knnrs_core::cell_lists::{self, FILE_KIND};
 use knnrs_core::file::Reader;
-use numpy::PyReadonlyArray1;
+use numpy::{PyArray1, PyReadonlyArray1};
 use pyo3::prelude::*;
 use pyo3::types::PyBytes;
 
@@ -22,6 +22,19 @@ impl CellLists {
     fn new(py: Python<'_>, rows: AnyRows, offsets: PyReadonlyArray1<i64>, metric: &str) -> PyResult<Self> {
         let (metric, rows, offsets) = (arrays::metric(metric)?, rows.rows(), offsets.as_slice()?);
         detached(py, || cell_lists::CellLists::new(metric, rows, offsets)).map(Self)
+    }
+
+    #[staticmethod]
+    fn from_cells<'py>(
+        py: Python<'py>,
+        rows: AnyRows,
+        cells: PyReadonlyArray1<u32>,
+        count: u32,
+        metric: &str,
+    ) -> PyResult<(Self, Option<Bound<'py, PyArray1<u32>>>)> {
+        let (metric, rows, cells) = (arrays::metric(metric)?, rows.rows(), cells.as_slice()?);
+        let (lists, order) = detached(py, || cell_lists::CellLists::from_cells(metric, rows, cells, count))?;
+        Ok((Self(lists), order.map(|order| PyArray1::from_vec(py, order))))
     }
 
     fn search<'py>(
@@ -45,8 +58,8 @@ impl CellLists {
         arrays::matrix(py, detached(py, || self.0.rows())?.rows())
     }
 
-    fn offsets(&self) -> Vec<u32> {
-        self.0.cells().offsets.to_vec()
+    fn offsets<'py>(&self, py: Python<'py>) -> Bound<'py, PyArray1<i64>> {
+        PyArray1::from_iter(py, self.0.cells().offsets.iter().map(|&offset| offset.into()))
     }
 
     fn metric(&self) -> &'static str {

@@ -26,11 +26,36 @@ impl CellLists {
             rows.len
         );
         let offsets: Vec<u32> = offsets.iter().map(|&offset| offset as u32).collect();
-        Ok(Self {
-            storage: Storage::packed(metric, rows, None, largest)?,
-            offsets: Buffer::copy_of(&offsets)?,
-            file: None,
-        })
+        Self::packed(metric, rows, None, &offsets, largest)
+    }
+
+    /// Sorts rows into `count` cells. Also returns the number of the row at each position, unless none moved.
+    pub fn from_cells(
+        metric: Metric,
+        rows: Rows,
+        cell_of: &[u32],
+        count: u32,
+    ) -> Result<(Self, Option<Vec<u32>>)> {
+        let largest = rows.check(metric, "rows")?;
+        require!(cell_of.len() == rows.len, "there are {} cells for {} rows", cell_of.len(), rows.len);
+        require!(cell_of.iter().all(|&cell| cell < count), "cells must be numbers below {count}");
+        if cell_of.is_sorted() {
+            let starts = (0..=count).map(|cell| cell_of.partition_point(|&other| other < cell) as u32);
+            return Ok((Self::packed(metric, rows, None, &starts.collect::<Vec<_>>(), largest)?, None));
+        }
+        let (offsets, order) = Cells::sort(cell_of, count as usize);
+        Ok((Self::packed(metric, rows, Some(&order), &offsets, largest)?, Some(order)))
+    }
+
+    fn packed(
+        metric: Metric,
+        rows: Rows,
+        order: Option<&[u32]>,
+        offsets: &[u32],
+        largest: f64,
+    ) -> Result<Self> {
+        let storage = Storage::packed(metric, rows, order, largest)?;
+        Ok(Self { storage, offsets: Buffer::copy_of(offsets)?, file: None })
     }
 
     pub fn cells(&self) -> Cells<'_> {

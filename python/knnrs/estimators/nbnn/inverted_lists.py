@@ -8,7 +8,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from knnrs.estimators.nbnn.codebook import Codebook
-from knnrs.parallel import map_ordered
 from knnrs.vectors import CellLists
 from knnrs.vectors.arguments import Ids, Rows
 
@@ -102,38 +101,21 @@ class Examples:
         pictures = np.concatenate([entries.pictures for entries in self._unlisted])
         shards = compact(self._shards.of_picture)[pictures]
         lists_per_cell = self._shards.count if self._by_shard else 1
-        n_lists = len(self.codebook.centres) * lists_per_cell
-        keys = np.concatenate(
-            [entries.cells for entries in self._unlisted], dtype=np.min_scalar_type(n_lists)
-        )
+        shard_sizes = np.bincount(shards)
+        keys = np.concatenate([entries.cells for entries in self._unlisted], dtype=np.uint32)
         if self._by_shard:
-            keys = keys * lists_per_cell + shards
-        offsets = np.concatenate([[0], np.cumsum(np.bincount(keys, minlength=n_lists))])
-        rows = [entries.rows for entries in self._unlisted]
-        if len(rows) > 1 or (keys[1:] < keys[:-1]).any():
-            order = np.argsort(keys, kind="stable")
-            rows, pictures = [_reordered(rows, order)], pictures[order]
-        lists = CellLists(rows[0], offsets, metric=self.codebook.metric)
-        return InvertedLists(lists, offsets, lists_per_cell, pictures, self._shards, np.bincount(shards))
+            keys *= lists_per_cell
+            keys += shards
+        pieces = [entries.rows for entries in self._unlisted]
+        lists, order = CellLists.from_cells(
+            pieces[0] if len(pieces) == 1 else np.concatenate(pieces),
+            keys,
+            len(self.codebook.centres) * lists_per_cell,
+            metric=self.codebook.metric,
+        )
+        return InvertedLists(lists, lists.offsets, lists_per_cell, pictures[order], self._shards, shard_sizes)
 
 
 def compact(numbers: Numbers) -> Numbers:
     """The numbers in the smallest type that holds them."""
     return numbers.astype(np.min_scalar_type(numbers.max()))
-
-
-def _reordered(pieces: list[Rows], order: Ids) -> Rows:
-    """`np.concatenate(pieces)[order]`, without the copy in between."""
-    places = np.empty_like(order)
-    places[order] = np.arange(len(order))
-    rows = np.empty((len(order), pieces[0].shape[1]), np.result_type(*{piece.dtype for piece in pieces}))
-    starts = np.cumsum([0, *map(len, pieces)])
-    # Seen as one item, a row is moved by one copy, not byte by byte.
-    row_type = np.dtype((np.void, rows.shape[1] * rows.itemsize))
-
-    def place(number: int) -> None:
-        piece = np.ascontiguousarray(pieces[number], rows.dtype).view(row_type)[:, 0]
-        rows.view(row_type)[:, 0][places[starts[number] : starts[number + 1]]] = piece
-
-    list(map_ordered(place, range(len(pieces))))
-    return rows
