@@ -38,10 +38,11 @@ impl<'py> FromPyObject<'_, 'py> for AnyRows<'py> {
 impl AnyRows<'_> {
     pub fn rows(&self) -> Rows<'_> {
         fn view<'a, T: Element + numpy::Element>(array: &'a Bound<PyArray2<T>>) -> Rows<'a> {
-            // SAFETY: sound only while no other thread writes to the array or resizes it. The core reads it with
-            // the GIL released, so Python code can do either, and nothing short of a copy would stop it. As with
-            // NumPy's own loops, that is left to the caller, and docs/vectors.md says so. rust-numpy's borrow
-            // flags would not help: they bind only Rust code, and take quadratic time over slices of one array.
+            // SAFETY: sound only while no other thread writes to the array or resizes it. The core reads it
+            // with the GIL released, so Python code can do either, and nothing short of a copy would stop it.
+            // As with NumPy's own loops, that is left to the caller, and docs/vectors.md says so.
+            // rust-numpy's borrow flags would not help: they bind only Rust code, and take quadratic time
+            // over slices of one array.
             Rows::new(
                 unsafe { array.as_slice() }.expect("contiguous, as checked when extracted"),
                 array.shape()[1],

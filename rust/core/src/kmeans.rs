@@ -72,7 +72,8 @@ impl KMeans {
             let members = rows.gather(&order[group[0] as usize..group[1] as usize])?;
             match share(group[1]) - share(group[0]) {
                 0 => Matrix::zeroed(rows.dtype, 0, rows.width),
-                // A group that took nearly everything consists of equal rows; splitting it again gains nothing.
+                // A group that took nearly everything consists of equal rows; splitting it again gains
+                // nothing.
                 quota if quota > count / 2 => {
                     members.rows().gather(&random::sample(members.rows().len, quota, self.seed))
                 }

@@ -1,7 +1,7 @@
 //! The distances that rows can be compared by. A new metric is one more line in the table below.
 //!
-//! Other modules never ask which metric they have, only for its [`Formula`] and [`Transform`], and no match on
-//! a formula has a wildcard arm. So a new formula does not compile until every kernel has a step for it.
+//! Other modules never ask which metric they have, only for its [`Formula`] and [`Transform`], and no match
+//! on a formula has a wildcard arm. So a new formula does not compile until every kernel has a step for it.
 
 use serde::{Deserialize, Serialize};
 

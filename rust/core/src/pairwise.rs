@@ -53,7 +53,8 @@ fn fill<T: Element>(kernel: Kernel, x: Rows, y: Rows, out: &mut [T]) -> Result<(
     if out.is_empty() {
         return Ok(());
     }
-    // Where Y is packed just once, tasks can be so short that fresh pages are written while still in the cache.
+    // Where Y is packed just once, tasks can be so short that fresh pages are written while still in the
+    // cache.
     let packs_once = x.len >= FEWEST_TO_PACK_ONCE && y.len * kernel.pair_work(y.width) <= LARGEST_PACKED_ONCE;
     let tiles = packs_once
         .then(|| Tiles::build(kernel, y.width, y.len, |range, pack| pack(y.slice(range))))
@@ -108,7 +109,8 @@ impl<T: Element> Collector for Distances<'_, T> {
                         continue;
                     }
                     let keys = &strip.keys(nth)[columns.clone()];
-                    // A key that cannot be negative is the float's own bits, and so keeps a NaN of either sign.
+                    // A key that cannot be negative is the float's own bits, and so keeps a NaN of either
+                    // sign.
                     let single = |key: i32| f32::from_bits(key as u32);
                     let metric = kernel.metric;
                     // Each arm is a loop without branches. All but the last are special cases of the last.

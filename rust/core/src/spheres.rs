@@ -15,7 +15,7 @@ use crate::{Dtype, Matrix, Metric, Result, Rows, kmeans, parallel, random, requi
 const SAMPLE_LEN: usize = 20_000;
 const ROWS_PER_PIVOT: usize = 10;
 const MOST_ROUNDS: usize = 60;
-/// Training ends when the overlaps' mean error and standard deviation are below these shares of the ideal overlap.
+/// Training ends when the overlaps' mean error and deviation are below these shares of the ideal overlap.
 const MEAN_TOLERANCE: f64 = 0.10;
 const DEVIATION_TOLERANCE: f64 = 0.15;
 pub const MOST_BITS: usize = 4096;

@@ -1,9 +1,9 @@
 //! Finds the least effort that gives the recall asked for, by hold-out validation.
 //!
 //! Stored rows stand in for new queries. But a stored row has siblings, from the same picture or document,
-//! that are easier to find than anything a new query has. So each search holds out the rows that arrived close
-//! to its query, and the query's copies: the rows before a jump in distance. Where the order of arrival shows
-//! no siblings, they may have been shuffled, and the nearest few rows are held out instead.
+//! that are easier to find than anything a new query has. So each search holds out the rows that arrived
+//! close to its query, and the query's copies: the rows before a jump in distance. Where the order of arrival
+//! shows no siblings, they may have been shuffled, and the nearest few rows are held out instead.
 
 use super::{Index, IndexKind, Queries, Structure, Tuning};
 use crate::error::intact;
@@ -78,7 +78,7 @@ impl Trial<'_> {
         self.index.through(self.structure, self.queries, RECALL_AT, effort, filter)
     }
 
-    /// Whether far more of the queries' neighbours lie within the hold-out's window than chance would put there.
+    /// Whether far more neighbours lie within the hold-out's window than chance would put there.
     fn order_shows_siblings(&self) -> Result<bool> {
         let HoldOut { numbers, window, .. } = self.hold_out;
         let found = Trial { hold_out: HoldOut { window: 0, ..self.hold_out }, ..*self }
@@ -90,7 +90,8 @@ impl Trial<'_> {
         Ok(share > 3.0 * f64::from(2 * window) / self.index.len() as f64 + 0.005)
     }
 
-    /// For each query, the positions of at least `fewest` siblings, and the score of the last hit that counts.
+    /// For each query, the positions of at least `fewest` siblings, and the score of the last hit that
+    /// counts.
     fn ground_truth(&self, fewest: usize) -> Result<(Vec<Vec<u32>>, Vec<f64>)> {
         let (filter, metric) =
             (Filter { hold_out: Some(self.hold_out), ..self.filter }, self.index.table().metric);

@@ -44,7 +44,8 @@ impl Index {
         }
     }
 
-    /// Hands `deliver` the `k` nearest other rows of each row, in the order of [`Self::ids`]. There must be `k`.
+    /// Hands `deliver` the `k` nearest other rows of each row, in the order of [`Self::ids`]. There must be
+    /// `k`.
     pub fn neighbors(&self, k: usize, effort: Option<usize>, deliver: Deliver) -> Result<()> {
         let (filter, positions) = (self.contents.id_map.filter(), self.contents.id_map.live_positions());
         for run in Hits::runs(positions.len(), k) {
@@ -89,7 +90,7 @@ impl Index {
         search(Queries { rows: rows.rows(), routing: routing.as_ref().map_or(rows.rows(), Matrix::rows) })
     }
 
-    /// Exactly `k` hits for each query; the scope must hold that many rows.
+    /// Exactly `k` hits for each query; the filter must allow that many rows.
     pub(super) fn nearest(
         &self,
         queries: Queries,

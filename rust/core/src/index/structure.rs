@@ -5,7 +5,7 @@ use crate::file::Writer;
 use crate::search::{Filter, Hits, Storage, Table};
 use crate::{Matrix, Result, Rows};
 
-/// Queries as they are compared with the stored rows, and as they are routed. They differ where rows are encoded.
+/// Queries as they are compared with the stored rows, and as they are routed. Only encoding tells them apart.
 #[derive(Clone, Copy)]
 pub struct Queries<'a> {
     pub rows: Rows<'a>,
@@ -34,7 +34,7 @@ pub trait Structure: Send + Sync {
     /// The number of rows that an exact scan would get through in the time of one search.
     fn cost(&self, effort: usize) -> usize;
 
-    /// Sees the rows that are about to get the numbers from `first` on, while a failure still changes nothing.
+    /// Sees the rows that will be numbered from `first` on, while a failure still changes nothing.
     fn before_append(&mut self, _first: usize, _added: Rows) -> Result<()> {
         Ok(())
     }
@@ -47,7 +47,7 @@ pub trait Structure: Send + Sync {
         false
     }
 
-    /// Whether to build again for new rows, given whether they outgrow the index and whether its type holds them.
+    /// Whether to build again for new rows, given whether they outgrow the index and fit its type.
     fn needs_rebuild(&self, is_outgrown: bool, rows_fit: bool) -> bool {
         is_outgrown || !rows_fit
     }

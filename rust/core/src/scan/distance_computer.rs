@@ -97,7 +97,7 @@ struct Sums<'a, F, const SEQUENTIAL: bool> {
 }
 
 impl<F: Fn(usize) -> usize, const SEQUENTIAL: bool> Job for Sums<'_, F, SEQUENTIAL> {
-    /// False if the rows must be scored precisely: the formula has no step here, or a sum in `f32` is not finite.
+    /// False if the rows must be scored precisely: the formula has no step here, or a sum is not finite.
     type Output = bool;
 
     #[inline(always)]

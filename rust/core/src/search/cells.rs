@@ -46,7 +46,8 @@ impl Cells<'_> {
         self.offsets[cell as usize] as usize..self.offsets[cell as usize + 1] as usize
     }
 
-    /// The nearest rows within each query's `probes` cells, which `choose` names, best first, for a range of queries.
+    /// The nearest rows within each query's `probes` cells, which `choose` names, best first, for a range of
+    /// queries.
     pub fn search(
         &self,
         queries: Rows,

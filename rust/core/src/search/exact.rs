@@ -50,7 +50,7 @@ pub fn knn(metric: Metric, rows: Rows, queries: Option<Rows>, k: usize, deliver:
     }
     let narrowed = asked.cast(if asked.fits(rows.dtype) { rows.dtype } else { asked.dtype })?;
     let asked = narrowed.rows();
-    // A distance computer meets bad values by itself and cannot overflow, which spares a pass over the memory.
+    // A distance computer meets bad values by itself and cannot overflow, which spares a pass over the rows.
     let unchecked = k > 0 && asked.len > 0 && DistanceComputer::beats_tiles(asked.len, rows);
     let largest =
         if unchecked { rows.check_form(metric, "X").map(|()| 0.0)? } else { rows.check(metric, "X")? };

@@ -1,4 +1,4 @@
-//! Uniform 8-bit scalar quantisation of float rows, so that the byte kernel can prune them at four times the speed.
+//! Uniform 8-bit scalar quantisation of float rows, so that the faster byte kernel can prune them.
 //!
 //! Every column has an offset of its own and all share one step, so distances between codes are distances
 //! between rows, up to the rounding. The largest rounding error of any row is measured, not estimated.

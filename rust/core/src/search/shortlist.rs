@@ -1,7 +1,7 @@
 //! The collector for the k nearest rows, or those within a radius.
 //!
-//! Each query has a limit, and a strip whose keys are all above it costs one comparison. Other
-//! rows are appended to a list. When that has grown by half, the limit drops to its k-th key, widened by the error
+//! Each query has a limit, and a strip whose keys are all above it costs one comparison. Other rows are
+//! appended to a list. When that has grown by half, the limit drops to its k-th key, widened by the error
 //! bound, and the list is cut to match. Nothing is sorted, given its id or scored precisely until the end.
 
 use super::Hits;

@@ -17,7 +17,7 @@ const PRUNED_LINKS: usize = 26;
 /// Links to equal rows lead nowhere, so they may take only a part of a list.
 const MOST_EQUAL_LINKS: usize = 8;
 const INSERTION_BEAM: usize = 64;
-/// Vamana's alpha: a candidate is dropped if a linked row is this many times nearer to it than the row itself is.
+/// Vamana's alpha: a candidate is dropped if it is this many times nearer to a linked row than to the row.
 const ALPHA: f64 = 1.08;
 const BATCH_SHARE: usize = 16;
 
@@ -45,7 +45,8 @@ impl Graph {
         let mut done = 0;
         while done < nodes.len() {
             let mut batch = nodes[done..nodes.len().min(done + 1 + done / BATCH_SHARE)].to_vec();
-            // Near rows lie close together, so in this order each search finds the last one's rows in the cache.
+            // Near rows lie close together, so in this order each search finds the last one's rows in the
+            // cache.
             batch.sort_unstable();
             let lists = parallel::map(batch.chunks(64), |batch| {
                 let (mut beam, mut lists) = (Beam::new(INSERTION_BEAM), Vec::with_capacity(batch.len()));
@@ -110,13 +111,14 @@ fn reprune(space: Space, node: u32, nodes: &[u32]) -> Links {
     let mut candidates = Vec::with_capacity(nodes.len());
     space.fetch(nodes);
     space.measure(&space.computer(node), nodes, &mut candidates);
-    // Of equally near rows the latest are kept, or those that come after many equal ones would have no way in.
+    // Of equally near rows the latest are kept, or those that come after many equal ones would have no way
+    // in.
     candidates.reverse();
     candidates.sort_by_key(|&entry| entry_key(entry));
     prune(space, candidates)
 }
 
-/// Vamana's RobustPrune: picks links nearest first, and skips each candidate that an earlier link leads towards.
+/// Vamana's RobustPrune: picks links nearest first, and skips candidates that an earlier link leads to.
 fn prune(space: Space, mut candidates: Vec<Entry>) -> Links {
     let kernel = space.kernel;
     let alpha = if kernel.metric.is_squared() { ALPHA * ALPHA } else { ALPHA };

@@ -117,8 +117,8 @@ impl Hierarchy {
             .concat())
     }
 
-    /// Descends from the root. On each level `keep` cuts the entries seen down to those whose children are next.
-    /// Their nodes are xored with `salt`.
+    /// Descends from the root. On each level `keep` cuts the entries seen down to those whose children are
+    /// next. Their nodes are xored with `salt`.
     pub fn descend(
         &self,
         space: Space,

@@ -1,8 +1,9 @@
 //! SASH, the spatial approximation sample hierarchy (Houle and Sakuma), alone or above a proximity graph.
 //!
-//! The [`published`] structure is a [`hierarchy`] of random samples, each half the size of the next. Its lower
-//! levels are where it loses time, so the default, [`with_graph`], keeps the hierarchy for the top levels only.
-//! Those give each row its place in memory and each query its start in a proximity [`graph`] of all rows.
+//! The [`published`] structure is a [`hierarchy`] of random samples, each half the size of the next. Its
+//! lower levels are where it loses time, so the default, [`with_graph`], keeps the hierarchy for the top
+//! levels only. Those give each row its place in memory and each query its start in a proximity [`graph`] of
+//! all rows.
 
 mod beam;
 mod graph;

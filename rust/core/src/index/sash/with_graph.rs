@@ -1,6 +1,6 @@
 //! The default `SashIndex`: a proximity graph of all rows, under a SASH of a sample of them.
 //!
-//! A query descends the SASH to find its entry points, much as in HNSW, and then runs a beam search on the graph.
+//! A query descends the SASH for its entry points, much as in HNSW, then runs a beam search on the graph.
 
 use super::SashParameters;
 use super::beam::Beam;
@@ -25,7 +25,8 @@ const BEAM_COST: usize = 40;
 pub struct SashWithGraph {
     top: Top,
     graph: Graph,
-    /// Float rows rounded to bytes, where that tells them apart: a walk then waits for a quarter of the memory.
+    /// Float rows rounded to bytes, where that tells them apart: a walk then waits for a quarter of the
+    /// memory.
     codes: Option<(ScalarQuantizer, Matrix)>,
 }
 
@@ -99,7 +100,8 @@ impl Top {
             .collect()
     }
 
-    /// The rows by their nearest top node, and those in depth-first order, so that near rows lie close together.
+    /// The rows by their nearest top node, and those in depth-first order, so that near rows lie close
+    /// together.
     fn layout(&self, space: Space) -> Result<Vec<u32>> {
         let (mut ranks, mut pending, mut next) = (vec![u32::MAX; self.hierarchy.len], vec![0], 0);
         while let Some(node) = pending.pop() {
