@@ -20,6 +20,8 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
+from knnrs.dedup.places import same_file
+
 COLUMNS = ("path", "keeper", "sha256", "keeper_sha256")
 JOURNAL = "moved.jsonl"
 
@@ -29,7 +31,7 @@ class Extra(NamedTuple):
     keeper: Path
     sha256: str
     keeper_sha256: str
-    better: bool
+    removable: bool
 
 
 def read_extras(table: Path) -> list[Extra]:
@@ -52,10 +54,10 @@ def to_extra(cells: dict[str, str], where: str) -> Extra:
         Path(path).is_absolute() and Path(keeper).is_absolute() and len(sha256) == len(keeper_sha256) == 64
     ):
         raise ValueError(f"{where}: expected two absolute paths and their two SHA-256 hashes")
-    better = cells.get("better", "").strip().lower() not in ("", "false", "0", "no")
+    removable = cells.get("removable", "").strip().lower() in ("true", "1", "yes")
     names = (os.fsdecode(name.encode("utf-8", "surrogateescape")) for name in (path, keeper))
     paths = (Path(os.path.normpath(name)) for name in names)
-    return Extra(*paths, sha256.lower(), keeper_sha256.lower(), better)
+    return Extra(*paths, sha256.lower(), keeper_sha256.lower(), removable)
 
 
 def has_hash(path: Path, sha256: str) -> bool:
@@ -65,15 +67,17 @@ def has_hash(path: Path, sha256: str) -> bool:
         return hashlib.file_digest(file, "sha256").hexdigest() == sha256
 
 
-def objection(extra: Extra, keepers: set[Path], even_better: bool) -> str | None:
+def objection(extra: Extra, keepers: set[Path], reviewed: bool) -> str | None:
     if not has_hash(extra.path, extra.sha256):
         return "it is gone or has changed"
     if not has_hash(extra.keeper, extra.keeper_sha256):
         return "its keeper is gone or has changed"
     if extra.path.resolve() in keepers:
         return "it is a keeper itself"
-    if extra.better and not even_better:
-        return "it is better than its keeper (--even-better moves it all the same)"
+    if same_file(extra.path, extra.keeper):
+        return "it is the same file as its keeper"
+    if not (extra.removable or reviewed):
+        return "it is not marked as removable (--reviewed moves it all the same)"
     return None
 
 
@@ -92,12 +96,10 @@ def move(source: Path, target: Path) -> None:
     shutil.move(source, target)
 
 
-def set_aside(extras: list[Extra], quarantine: Path, apply: bool, even_better: bool) -> Iterator[str]:
+def set_aside(extras: list[Extra], quarantine: Path, apply: bool, reviewed: bool) -> Iterator[str]:
     keepers = {extra.keeper.resolve() for extra in extras}
     for extra, place in zip(extras, places(extras, quarantine), strict=True):
-        reason = objection(extra, keepers, even_better) or (
-            os.path.lexists(place) and f"{str(place)!r} exists"
-        )
+        reason = objection(extra, keepers, reviewed) or (os.path.lexists(place) and f"{str(place)!r} exists")
         if reason:
             yield f"left {str(extra.path)!r}: {reason}"
             continue
@@ -107,6 +109,11 @@ def set_aside(extras: list[Extra], quarantine: Path, apply: bool, even_better: b
             with (quarantine / JOURNAL).open("a", encoding="ascii") as journal:
                 print(json.dumps([str(extra.path), str(place.relative_to(quarantine))]), file=journal)
             move(extra.path, place)
+            # Two mounts of one folder cannot always be told beforehand.
+            if not extra.keeper.is_file():
+                move(place, extra.path)
+                yield f"left {str(extra.path)!r}: its keeper went with it"
+                continue
         yield f"{'moved' if apply else 'would move'} {str(extra.path)!r} to {str(place)!r}"
 
 
@@ -130,9 +137,7 @@ def main(arguments: list[str] | None = None) -> int:
     parser.add_argument("quarantine", type=Path, help="a folder outside those that were searched")
     parser.add_argument("--apply", action="store_true", help="move the files; the default is a dry run")
     parser.add_argument("--undo", action="store_true", help="put back all that was moved to the folder")
-    parser.add_argument(
-        "--even-better", action="store_true", help="also move files that lost only to --prefer"
-    )
+    parser.add_argument("--reviewed", action="store_true", help="also move files that would lose something")
     options = parser.parse_args(arguments)
     if not (options.table or options.undo):
         parser.error("name the CSV and the quarantine folder")
@@ -141,9 +146,7 @@ def main(arguments: list[str] | None = None) -> int:
         if options.undo:
             steps = put_back(options.quarantine, options.apply)
         else:
-            steps = set_aside(
-                read_extras(options.table), options.quarantine, options.apply, options.even_better
-            )
+            steps = set_aside(read_extras(options.table), options.quarantine, options.apply, options.reviewed)
         for step in steps:
             print(step)
             left += step.startswith("left")

@@ -2,6 +2,7 @@
 
 import io
 
+import cv2
 import numpy as np
 from PIL import Image, ImageDraw, ImageEnhance, ImageFilter, ImageOps
 
@@ -50,14 +51,49 @@ def on_dark_phone(image):
     return written_on(screen, "48 likes\nView all comments", at=(0.04, 0.85), size=0.04, fill="white")
 
 
+def vignetted(image):
+    y, x = np.mgrid[-1 : 1 : image.height * 1j, -1 : 1 : image.width * 1j]
+    return Image.fromarray((np.asarray(image) * (1 - 0.4 * (x * x + y * y))[..., None]).astype(np.uint8))
+
+
+def with_slanted_watermark(image):
+    ink = written_on(Image.new("RGB", image.size), "PREVIEW COPY", (0.1, 0.42), 0.11, fill="#909090")
+    return Image.composite(Image.new("RGB", image.size, "white"), image, ink.convert("L").rotate(28))
+
+
+def with_logo(image):
+    marked, radius = image.copy(), min(image.size) // 10
+    centre = image.width - 1.4 * radius, image.height - 1.4 * radius
+    ImageDraw.Draw(marked).regular_polygon((centre, radius), 5, fill="orange", outline="navy", width=3)
+    return marked
+
+
+def cut_out(image, margin, rounding):
+    """RGBA, transparent outside a rounded rectangle. Both measures are shares of the picture's sides."""
+    alpha = Image.new("L", image.size)
+    box = np.multiply((margin, margin, 1 - margin, 1 - margin), image.size * 2).tolist()
+    ImageDraw.Draw(alpha).rounded_rectangle(box, rounding * min(image.size), 255)
+    return Image.merge("RGBA", (*image.split(), alpha))
+
+
+def flattened(image, ground):
+    return Image.alpha_composite(Image.new("RGBA", image.size, ground), image).convert("RGB")
+
+
+def dotted(image, side=5, color=(250, 0, 250)):
+    marked = image.copy()
+    marked.paste(color, (101, 83, 101 + side, 83 + side))
+    return marked
+
+
 # The kind that each should be found to be, and the edit.
 COMMON = {
-    "jpeg 15": ("copy", lambda image: recompressed(image, 15)),
+    "through jpeg 15": ("edited", lambda image: recompressed(image, 15)),
     "half size": ("copy", lambda image: resized(image, 0.5)),
-    "quarter turn": ("copy", lambda image: image.transpose(Image.Transpose.ROTATE_90)),
-    "mirror": ("copy", ImageOps.mirror),
-    "grey": ("copy", lambda image: image.convert("L").convert("RGB")),
-    "brighter": ("copy", lambda image: ImageEnhance.Brightness(image).enhance(1.5)),
+    "quarter turn": ("edited", lambda image: image.transpose(Image.Transpose.ROTATE_90)),
+    "mirror": ("edited", ImageOps.mirror),
+    "grey": ("edited", lambda image: image.convert("L").convert("RGB")),
+    "brighter": ("edited", lambda image: ImageEnhance.Brightness(image).enhance(1.5)),
     "crop to 50%": ("edited", lambda image: part(image, 0.1, 0.15, 0.807, 0.857)),
     "crop to 25%": ("edited", lambda image: part(image, 0.2, 0.25, 0.7, 0.75)),
     "turn by 17": ("edited", lambda image: image.rotate(17, Image.Resampling.BICUBIC)),
@@ -65,14 +101,14 @@ COMMON = {
     "web page": ("edited", on_web_page),
 }
 RARER = {
-    "webp 50": ("copy", lambda image: recompressed(image, 50, "WEBP")),
+    "through webp": ("edited", lambda image: recompressed(image, 50, "WEBP")),
     "thumbnail": ("copy", lambda image: resized(image, 96 / max(image.size))),
     "enlarged": ("copy", lambda image: resized(image, 1.6, Image.Resampling.BICUBIC)),
     "squashed": ("copy", lambda image: image.resize((224, 224))),
-    "darker": ("copy", lambda image: ImageEnhance.Brightness(image).enhance(0.6)),
-    "more contrast": ("copy", lambda image: ImageEnhance.Contrast(image).enhance(1.5)),
-    "sepia": ("copy", lambda image: ImageOps.colorize(image.convert("L"), "#241404", "#fff2d8")),
-    "blurred": ("copy", lambda image: image.filter(ImageFilter.GaussianBlur(1.2))),
+    "darker": ("edited", lambda image: ImageEnhance.Brightness(image).enhance(0.6)),
+    "more contrast": ("edited", lambda image: ImageEnhance.Contrast(image).enhance(1.5)),
+    "sepia": ("edited", lambda image: ImageOps.colorize(image.convert("L"), "#241404", "#fff2d8")),
+    "blurred": ("edited", lambda image: image.filter(ImageFilter.GaussianBlur(1.2))),
     "straightened": (
         "edited",
         lambda image: part(image.rotate(4, Image.Resampling.BICUBIC), 0.1, 0.1, 0.9, 0.9),
@@ -91,6 +127,16 @@ RARER = {
         lambda image: written_on(image, "do not reproduce", (0.2, 0.45), fill="#ffffff90"),
     ),
     "phone screenshot": ("edited", on_dark_phone),
+    "vignette": ("edited", vignetted),
+    "3% crop resized back": (
+        "edited",
+        lambda image: part(image, 0.015, 0.015, 0.985, 0.985).resize(image.size),
+    ),
+    "squashed crop": ("edited", lambda image: part(image, 0.1, 0.05, 0.7, 0.95).resize((224, 224))),
+    "slanted watermark": ("edited", with_slanted_watermark),
+    "corner logo": ("edited", with_logo),
+    "rounded corners": ("edited", lambda image: flattened(cut_out(image, 0, 0.15), "white")),
+    "cut-out on black": ("edited", lambda image: flattened(cut_out(image, 0.15, 0.3), "black")),
 }
 
 
@@ -108,6 +154,14 @@ def with_something_moved(image, share=0.07):
     mask = Image.new("L", image.size)
     ImageDraw.Draw(mask).circle((image.width / 2, image.height / 2), radius, 255)
     return Image.composite(image.rotate(0, translate=(radius // 3, 0)), image, mask.filter(ImageFilter.BLUR))
+
+
+def with_parallax(image):
+    """Upright strips slide by different amounts, as things at different depths do."""
+    y, x = np.indices(image.size[::-1], np.float32)
+    return Image.fromarray(
+        cv2.remap(np.asarray(image), x + 0.8 * np.sin(x / 20 + y / 45), y, cv2.INTER_CUBIC)
+    )
 
 
 def invoice(total="1,380.00", name="", lines=18):

@@ -39,6 +39,35 @@ def crop(image, share):
     return np.ascontiguousarray(image[top : image.shape[0] - top, left : image.shape[1] - left])
 
 
+def label_mask(seed, levels=(1, 2)):
+    """A blob of each level on a ground of 0."""
+    rng, mask = np.random.default_rng(seed), np.zeros((256, 256), np.uint8)
+    for level in levels:
+        cv2.fillPoly(mask, [cv2.convexHull(rng.integers(30, 110, (7, 2)) + rng.integers(0, 110, 2))], level)
+    return mask
+
+
+def plot(seed):
+    """A random walk, on axes that are the same for every seed."""
+    image = np.full((360, 480, 3), 255, np.uint8)
+    cv2.rectangle(image, (60, 30), (450, 310), (0, 0, 0))
+    for tick in range(6):
+        cv2.putText(image, f"{tick * 20}", (50 + 76 * tick, 335), 0, 0.5, (0, 0, 0), 1, cv2.LINE_AA)
+        cv2.putText(image, f"{tick / 5}", (20, 315 - 55 * tick), 0, 0.5, (0, 0, 0), 1, cv2.LINE_AA)
+    heights = 170 + 9 * np.random.default_rng(seed).normal(size=78).cumsum().clip(-14, 14)
+    cv2.polylines(image, [np.c_[np.arange(62, 450, 5), heights].astype(np.int32)], False, (30, 110, 180), 2)
+    return image
+
+
+def page(seed):
+    """A few lines of random words on white."""
+    rng, image = np.random.default_rng(seed), np.full((600, 450, 3), 255, np.uint8)
+    for line in range(8):
+        words = "".join(rng.choice(list("etaoinshrdlu   "), 45))
+        cv2.putText(image, words, (30, 150 + 30 * line), 0, 0.5, (0, 0, 0), 1, cv2.LINE_AA)
+    return image
+
+
 def photo(name):
     """One of the photos inside scikit-image, such as astronaut, chelsea, coffee or rocket."""
     from skimage import data
@@ -66,3 +95,7 @@ def fill(folder, count, start=0, size=(320, 240)):
 
 def _as_pillow(image):
     return image if isinstance(image, Image.Image) else Image.fromarray(image)
+
+
+def psnr(first, second):
+    return cv2.PSNR(np.asarray(first), np.asarray(second))

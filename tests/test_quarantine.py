@@ -23,8 +23,8 @@ def files(folder):
     return {path.relative_to(folder).as_posix(): path.read_bytes() for path in folder.rglob("*.jpg")}
 
 
-def list_duplicates(prefer):
-    result = CliRunner().invoke(main, ["duplicates", "library", "--prefer", prefer, "--csv"])
+def list_duplicates(*options, prefer):
+    result = CliRunner().invoke(main, ["duplicates", "library", "--prefer", prefer, "--csv", *options])
     Path("list.csv").write_bytes(result.stdout_bytes)
 
 
@@ -71,6 +71,19 @@ def test_a_keeper_that_is_now_a_link_to_its_copy_protects_it(library):
     assert (library / "photos/001.jpg").exists()
 
 
+def test_a_move_that_takes_the_keeper_along_is_undone(library, monkeypatch):
+    def move_through_two_mounts(source, target, move=shutil.move):
+        move(source, target)
+        keeper = library / "photos/001.jpg"
+        if source.name == "twin.jpg":
+            move(*(keeper, keeper.with_suffix(".gone"))[:: 1 if keeper.exists() else -1])
+
+    before = files(library)
+    monkeypatch.setattr(shutil, "move", move_through_two_mounts)
+    assert quarantine("list.csv", "aside", "--apply") == 1
+    assert before.keys() - files(library).keys() == {"backup/2019/small; é.jpg"}
+
+
 def test_nothing_is_overwritten_either_way(library):
     pictures.save(Path("aside/backup/twin.jpg"), pictures.scene(7))
     assert quarantine("list.csv", "aside", "--apply") == 1
@@ -80,11 +93,11 @@ def test_nothing_is_overwritten_either_way(library):
     assert (files(library), files(Path("aside"))) == before
 
 
-def test_a_file_better_than_its_keeper_needs_a_second_word(library):
-    list_duplicates(prefer="library/backup")
+def test_a_file_that_is_not_removable_needs_a_second_word(library):
+    list_duplicates("--all", prefer="library/backup")
     assert quarantine("list.csv", "aside", "--apply") == 1
     assert set(files(Path("aside"))) == {"photos/001.jpg"}
-    quarantine("list.csv", "aside", "--apply", "--even-better")
+    quarantine("list.csv", "aside", "--apply", "--reviewed")
     assert set(files(Path("aside"))) == {"photos/000.jpg", "photos/001.jpg"}
 
 
@@ -101,7 +114,7 @@ def test_reads_the_list_as_a_spreadsheet_saves_it(library, separator):
 
 
 def test_a_damaged_list_moves_nothing(library, capsys):
-    Path("list.csv").write_bytes(Path("list.csv").read_bytes()[:-20])
+    Path("list.csv").write_bytes(Path("list.csv").read_bytes()[:-30])
     assert quarantine("list.csv", "aside", "--apply") == 2
     assert "line 3" in capsys.readouterr().err
     assert not Path("aside").exists()

@@ -16,7 +16,7 @@ from PIL import Image
 
 import knnrs
 from benchmarks.harness import cache_folder, case, data_folder, show_figure, show_ratio
-from knnrs.matching.alignment import project
+from knnrs.matching.geometry import project
 from tests import edits
 
 Edits = Mapping[str, tuple[str, Callable[[Image.Image], Image.Image]]]

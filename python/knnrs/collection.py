@@ -186,16 +186,33 @@ class Collection:
         return results
 
     def duplicates(
-        self, prefer: Folder | Iterable[Folder] = (), *, executor: Executor | None = None
+        self,
+        prefer: Folder | Iterable[Folder] = (),
+        *,
+        keep: Folder | Iterable[Folder] = (),
+        removable_only: bool = True,
+        executor: Executor | None = None,
     ) -> Results[DuplicateGroup]:
-        """Groups of copies of one picture, each with the one to keep: within `prefer`, if one is there."""
+        """The files that can be deleted with nothing lost, grouped by the file that replaces them.
+
+        Args:
+            prefer: folders whose files are never listed in favour of one outside them.
+            keep: folders whose files are never listed.
+            removable_only: False adds the edits, and the copies that carry something of their own. Each
+                says what it `loses`.
+        """
         from knnrs.dedup import groups
+        from knnrs.dedup.places import Places
 
         self._require_folders()
-        preferred = _resolved(prefer)
-        return self._repairing(
-            lambda: groups.find_duplicates(self._snapshot(groups.KINDS, executor), preferred, executor)
-        )
+        places = Places.of(self.folders, _resolved(prefer), _resolved(keep))
+
+        def work() -> Results[DuplicateGroup]:
+            snapshot = self._snapshot(groups.KINDS, executor)
+            places.require_pictures(path for item in range(len(snapshot)) for path in snapshot.names(item))
+            return groups.find_duplicates(snapshot, places, executor, removable_only=removable_only)
+
+        return self._repairing(work)
 
     def pairs(self, against: Collection | None = None, *, executor: Executor | None = None) -> Results[Pair]:
         """Every related pair of pictures: within this collection, or with `other` from `against`."""

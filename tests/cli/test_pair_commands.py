@@ -68,24 +68,35 @@ def exported(page):
     return download.value.path().read_bytes()
 
 
-def test_duplicates_as_a_table_json_and_csv(folders):
+def test_duplicates_lists_the_removable_files_and_counts_the_rest(folders):
     arguments = "duplicates", *folders, "--prefer", folders[0]
     table = run(*arguments)
     assert [line.split()[0] for line in table.stdout.splitlines()] == [
         "file",
         "keep",
         "copy",
-        "edited",
         "keep",
         "identical",
     ]
-    assert "cropped to 25%" in table.stdout
-    assert "3 extra files in 2 groups" in table.stderr
-    assert (
-        json.loads(run(*arguments, "--json").stdout)
-        == Collection.open(folders).duplicates(folders[0]).records()
-    )
-    assert names(run(*arguments, "--csv").stdout_bytes) == {"crop.jpg", ODD_NAME, "twin.jpg"}
+    assert "2 removable files in 2 groups" in table.stderr
+    assert "1 more file to review" in table.stderr
+    rows = json.loads(run(*arguments, "--json").stdout)
+    assert rows == Collection.open(folders).duplicates(folders[0]).records()
+    assert {(row["removable"], row["loses"]) for row in rows} == {(True, "")}
+    assert names(run(*arguments, "--csv").stdout_bytes) == {ODD_NAME, "twin.jpg"}
+
+
+def test_all_adds_the_rest_with_what_each_would_lose(folders):
+    arguments = "duplicates", *folders, "--prefer", folders[0], "--all"
+    assert "an edit: cropped to 25%" in run(*arguments).stdout
+    rows = json.loads(run(*arguments, "--json").stdout)
+    assert rows == Collection.open(folders).duplicates(folders[0], removable_only=False).records()
+    assert [Path(row["path"]).name for row in rows if not row["removable"]] == ["crop.jpg"]
+
+
+def test_keep_protects_a_folder(folders):
+    result = run("duplicates", *folders, "--keep", folders[1], "--all", "--csv")
+    assert names(result.stdout_bytes) == {"001.jpg"}
 
 
 def test_nothing_found_is_no_error(folders, tmp_path):
@@ -130,15 +141,16 @@ def test_compare_prints_and_draws(folders, tmp_path, visit):
     assert page.evaluate("drawing.naturalWidth") > 1000
 
 
-def test_the_page_shows_the_evidence_and_exports_the_ticked_rows(folders, tmp_path, visit):
+def test_the_page_shows_what_would_be_lost_and_exports_the_ticked_rows(folders, tmp_path, visit):
     printed = run(
-        "duplicates", *folders, "--prefer", folders[0], "--csv", "--html", tmp_path / "page.html"
+        "duplicates", *folders, "--prefer", folders[0], "--all", "--csv", "--html", tmp_path / "page.html"
     ).stdout_bytes
     page = visit(tmp_path / "page.html")
     assert page.evaluate("[...document.images].map(image => image.naturalWidth > 0)") == [True] * 5
     corners = page.get_attribute(".lead polygon", "points").split()
     assert {round(int(value), -1) for value in corners} == {80, 240, 60, 180}
     assert ODD_NAME.replace("\n", "\\n") in page.inner_text("main")
+    assert "Would lose an edit: cropped to 25%" in page.inner_text("main")
     assert names(exported(page)) == {ODD_NAME, "twin.jpg"}
     page.get_by_label("identical: twin.jpg").uncheck()
     assert page.inner_text("#chosen").startswith("1 of 3 ticked")
@@ -146,6 +158,20 @@ def test_the_page_shows_the_evidence_and_exports_the_ticked_rows(folders, tmp_pa
     page.check("#all-identical")
     page.check("#all-edited")
     assert sorted(exported(page).splitlines()) == sorted(printed.splitlines())
+
+
+def test_ticking_all_copies_leaves_those_that_hold_more(tmp_path, visit):
+    [path] = pictures.fill(tmp_path / "photos", 1)
+    half = edits.resized(Image.open(path), 0.5)
+    pictures.save(path.with_name("bare.jpg"), half)
+    pictures.save(path.with_name("noted.jpg"), half, quality=80, comment="<b>For the album</b>")
+    pictures.save(path.with_name("marked.jpg"), edits.with_logo(Image.open(path)))
+    run("duplicates", path.parent, "--html", tmp_path / "page.html")
+    page = visit(tmp_path / "page.html")
+    assert page.locator("polygon.changed").count() == 1
+    page.uncheck("#all-copy")
+    page.check("#all-copy")
+    assert names(exported(page)) == {"bare.jpg"}
 
 
 def test_the_leaks_page_exports_what_the_command_prints(folders, tmp_path, visit):

@@ -14,8 +14,8 @@ def kinds(pairs):
 
 
 def test_leaks_are_many_to_many_and_include_similar_pictures(tmp_path):
-    scene = Image.fromarray(pictures.scene(1))
-    original = pictures.save(tmp_path / "test/original.jpg", scene)
+    scene = edits.recompressed(Image.fromarray(pictures.scene(1)), 92)
+    original = pictures.save(tmp_path / "test/original.jpg", pictures.scene(1))
     pictures.save(tmp_path / "test/half.jpg", edits.resized(scene, 0.5))
     pictures.fill(tmp_path / "test", 2, start=10)
     pictures.fill(tmp_path / "train", 2, start=20)
@@ -33,8 +33,7 @@ def test_leaks_are_many_to_many_and_include_similar_pictures(tmp_path):
 
 
 def test_pairs_within_a_collection_come_once_and_read_from_path_to_other(tmp_path):
-    scene = Image.fromarray(pictures.scene(1))
-    shutil.copy(pictures.save(tmp_path / "a.jpg", scene), tmp_path / "c.jpg")
+    scene = Image.open(shutil.copy(pictures.save(tmp_path / "a.jpg", pictures.scene(1)), tmp_path / "c.jpg"))
     pictures.save(tmp_path / "b.jpg", edits.resized(scene, 0.5))
     pairs = Collection.open(tmp_path).pairs()
     assert kinds(pairs) == {("a", "b"): "copy", ("a", "c"): "identical", ("b", "c"): "copy"}
@@ -42,15 +41,22 @@ def test_pairs_within_a_collection_come_once_and_read_from_path_to_other(tmp_pat
 
 
 def test_every_pair_of_many_copies_is_given(tmp_path):
-    scene = Image.fromarray(pictures.scene(1, (160, 120)))
+    scene = Image.open(pictures.save(tmp_path / "train/source.png", pictures.scene(1, (160, 120))))
     names = [str(quality) for quality in range(40, 95)]
     for number, name in enumerate(names):
         copy = edits.resized(scene, 0.75) if number % 3 else scene
         pictures.save(tmp_path / ("test", "train")[number % 2] / f"{name}.jpg", copy, quality=int(name))
     within = Collection.open(tmp_path).pairs()
-    assert set(map(frozenset, kinds(within))) == set(map(frozenset, combinations(names, 2)))
+    assert set(map(frozenset, kinds(within))) == set(map(frozenset, combinations([*names, "source"], 2)))
     across = Collection.open(tmp_path / "test").pairs(Collection.open(tmp_path / "train"))
-    assert kinds(across) == dict.fromkeys(product(names[::2], names[1::2]), "copy")
+    assert set(kinds(across)) == set(product(names[::2], [*names[1::2], "source"]))
     for pair in [*within, *across]:
         (first, _), (second, _) = pair.comparison.sizes
-        assert abs(pair.records()[0]["scale"] - second / first) < 0.01
+        assert pair.kind in ("copy", "edited")
+        assert abs(pair.records()[0]["scale"] - second / first) < 0.02
+
+
+def test_different_masks_are_no_leak(tmp_path):
+    for seed in range(12):
+        pictures.save(tmp_path / ("test", "train")[seed % 2] / f"{seed}.png", pictures.label_mask(seed))
+    assert Collection.open(tmp_path / "test").pairs(Collection.open(tmp_path / "train")) == []

@@ -11,7 +11,8 @@ import pictures
 from deep_files import deep_png, deep_tiff, with_opencv
 from knnrs import UnreadableImageError
 from knnrs.images.decode import read_picture
-from knnrs.images.samples import UnsupportedSamplesError, read_samples, sample_depth
+from knnrs.images.depth import UnsupportedSamplesError
+from knnrs.images.samples import read_samples, sample_depth
 
 
 def noise(channels, dtype="u2", top=65536, size=(34, 40)):

@@ -4,7 +4,8 @@ import pytest
 
 import pictures
 from knnrs.features.sift import Sift
-from knnrs.matching.alignment import align, match_descriptors, project
+from knnrs.matching.alignment import align, match_descriptors
+from knnrs.matching.geometry import project
 
 CORNERS = [(0, 0), (319, 0), (319, 239), (0, 239)]
 MOVES = {

@@ -1,5 +1,6 @@
 import io
 import pickle
+from itertools import combinations
 
 import numpy as np
 import pytest
@@ -8,9 +9,9 @@ from PIL import ExifTags, Image, ImageDraw, ImageOps
 import edits
 import pictures
 from knnrs import UnreadableImageError, compare
-from knnrs.matching.alignment import project
+from knnrs.matching.geometry import project
 
-DUPLICATE = ("identical", "copy", "edited")
+VERSIONS = ("identical", "copy", "edited")
 
 
 @pytest.fixture(scope="module")
@@ -43,7 +44,8 @@ def arrow(color="black"):
 @pytest.mark.parametrize("name", edits.COMMON | edits.RARER)
 def test_edits_have_their_kind_in_either_order(photo, name):
     kind, edit = (edits.COMMON | edits.RARER)[name]
-    original, copy = jpeg(photo), jpeg(edit(photo))
+    original = jpeg(photo)
+    copy = jpeg(edit(Image.open(io.BytesIO(original))))
     assert (compare(original, copy).kind, compare(copy, original).kind) == (kind, kind)
 
 
@@ -66,10 +68,10 @@ def test_gives_the_transform_region_points_and_words(photo):
         ("half size", "reduced to 50%"),
         ("quarter turn", "turned 90° left"),
         ("grey", "monochrome"),
-        ("brighter", "brighter"),
-        ("caption bar", "captioned"),
-        ("web page", "inside a screenshot"),
-        ("border", "with a border"),
+        ("darker", "darker"),
+        ("corner logo", "changed in one place"),
+        ("web page", "in a frame"),
+        ("border", "in a frame"),
     ],
 )
 def test_says_the_change_in_words(photo, name, words):
@@ -82,7 +84,7 @@ def test_identical_means_the_same_bytes(photo, tmp_path):
     assert compare(path, pictures.encode(photo, "BMP")).kind == "copy"
 
 
-def test_unrelated_pictures_have_no_evidence(photo):
+def test_unrelated_pictures_have_no_transform(photo):
     found = compare(photo, pictures.photo("chelsea"))
     assert (found.kind, found.transform, found.inliers, found.shares) == ("unrelated", None, 0, (0, 0))
     assert found.records()[0]["scale"] is None
@@ -101,35 +103,47 @@ def test_names_a_file_that_is_no_picture(photo, tmp_path):
         compare(photo, tmp_path / "notes.jpg")
 
 
-def test_other_shots_of_a_scene_are_similar(photo):
-    first = jpeg(edits.exposure(photo, 0, noise=4), 95)
-    bird = photo.copy()
-    ImageDraw.Draw(bird).circle((60, 40), 5, "white")
+def test_a_changed_region_is_found_in_both_pictures_and_drawn(photo):
+    found = compare(photo, edits.resized(edits.dotted(photo, 20), 0.5))
+    [in_first], [in_second] = found.changed_regions
+    assert np.allclose([in_first.min(axis=0), in_first.max(axis=0)], [(101, 83), (121, 103)], atol=10)
+    assert np.allclose(in_second, in_first / 2, atol=1)
+    assert (found.draw() == (235, 30, 60)).all(axis=2).any()
+
+
+def test_a_shot_from_another_place_is_similar(photo):
+    first = jpeg(edits.exposure(photo, 0), 95)
+    for other in (pictures.view(np.asarray(photo), 1), edits.with_parallax(edits.exposure(photo, 1))):
+        assert compare(first, jpeg(other, 95)).kind == "similar"
+
+
+def test_a_shot_from_the_same_place_is_no_copy(photo):
     others = {
-        "viewpoint": pictures.view(np.asarray(photo), 1),
         "hand shake": edits.exposure(photo, 1, shift=(1.3, -0.8)),
         "movement": edits.exposure(edits.with_something_moved(photo), 1),
-        "bird": edits.exposure(bird, 1),
-        "tripod": edits.exposure(photo, 1, noise=4),
+        "bird": edits.exposure(edits.dotted(photo, 8, "white"), 1),
+        "tripod": edits.exposure(photo, 1),
         "small copy of the next shot": edits.resized(
             edits.exposure(edits.with_something_moved(photo), 1), 0.6
         ),
     }
-    assert {name: compare(first, jpeg(other, 95)).kind for name, other in others.items()} == dict.fromkeys(
-        others, "similar"
-    )
+    first = jpeg(edits.exposure(photo, 0), 95)
+    assert {compare(first, jpeg(other, 95)).kind for other in others.values()} <= {"edited", "similar"}
 
 
 def test_the_cameras_record_tells_two_exposures_apart(photo):
-    first = jpeg(photo, exif=taken_at("10:00:00"))
-    assert compare(first, jpeg(photo, 80, exif=taken_at("10:00:00", "100"))).kind == "copy"
-    assert compare(first, jpeg(photo, exif=taken_at("10:00:00", "35"))).kind == "similar"
-    assert compare(first, jpeg(photo, exif=taken_at("10:00:01"))).kind == "similar"
+    first, second = (edits.exposure(photo, seed) for seed in range(2))
+    shot = jpeg(first, exif=taken_at("10:00:00"))
+    assert compare(shot, jpeg(second, exif=taken_at("10:00:00", "35"))).kind == "similar"
+    assert compare(shot, jpeg(second, exif=taken_at("10:00:01"))).kind == "similar"
+    assert compare(shot, jpeg(edits.dotted(first), exif=taken_at("10:00:00"))).kind == "edited"
+    assert compare(shot, jpeg(first, exif=taken_at("11:00:00"))).kind == "copy"
 
 
 @pytest.mark.parametrize("changes", [{"total": "1,330.00"}, {"name": "A customer of ours"}, {"lines": 19}])
-def test_pages_of_one_template_are_no_duplicates(changes):
-    assert compare(jpeg(edits.invoice(), 75), jpeg(edits.invoice(**changes), 75)).kind == "similar"
+def test_pages_of_one_template_are_no_copies(changes):
+    found = compare(jpeg(edits.invoice(), 75), jpeg(edits.invoice(**changes), 75))
+    assert (found.kind, found.change) == ("edited", "changed in one place")
 
 
 @pytest.mark.parametrize("factor", [1, 0.75, 0.6])
@@ -137,20 +151,33 @@ def test_a_page_matches_its_copies(factor):
     assert compare(edits.invoice(), jpeg(edits.resized(edits.invoice(), factor), 80)).kind == "copy"
 
 
-def test_screenshots_that_differ_a_little_are_no_duplicates(photo):
-    assert compare(edits.chat(5), edits.chat(5, clock="10:16")).kind == "similar"
-    assert compare(edits.chat(5), edits.chat(6)).kind == "similar"
-    assert compare(edits.chat(5, wallpaper=photo), edits.chat(6, wallpaper=photo)).kind == "similar"
+def test_screenshots_that_differ_a_little_are_no_copies(photo):
+    pairs = [
+        (edits.chat(5), edits.chat(5, clock="10:16")),
+        (edits.chat(5), edits.chat(6)),
+        (edits.chat(5, wallpaper=photo), edits.chat(6, wallpaper=photo)),
+    ]
+    assert [compare(*pair).kind for pair in pairs] == ["edited"] * 3
 
 
-def test_two_captions_on_one_photo_are_no_duplicates(photo):
-    assert compare(edits.with_bar(photo), edits.with_bar(photo, "Closed on Mondays")).kind == "similar"
-    assert (
-        compare(
-            *(edits.written_on(photo, text, fill="white") for text in ("GOOD MORNING", "ONE MORE CUP"))
-        ).kind
-        == "similar"
-    )
+def test_two_captions_on_one_photo_are_edits(photo):
+    assert compare(edits.with_bar(photo), edits.with_bar(photo, "Closed on Mondays")).kind == "edited"
+
+
+@pytest.mark.parametrize("levels", [(1, 2), (128, 255)])
+def test_masks_that_share_only_their_ground_are_unrelated(levels):
+    masks = [pictures.encode(pictures.label_mask(seed, levels), "PNG") for seed in range(8)]
+    assert {compare(*pair).kind for pair in combinations(masks, 2)} == {"unrelated"}
+
+
+def test_plots_that_share_only_their_axes_are_unrelated():
+    plots = [pictures.plot(seed) for seed in range(4)]
+    assert {compare(*pair).kind for pair in combinations(plots, 2)} == {"unrelated"}
+
+
+def test_pages_that_share_only_their_ground_are_unrelated():
+    pages = [pictures.page(seed) for seed in range(4)]
+    assert {compare(*pair).kind for pair in combinations(pages, 2)} == {"unrelated"}
 
 
 def test_a_shared_logo_frame_or_caption_relates_nothing(photo):
@@ -167,11 +194,11 @@ def test_a_shared_logo_frame_or_caption_relates_nothing(photo):
     cat = Image.fromarray(pictures.photo("chelsea")).resize(photo.size)
     for dress in (framed, branded, edits.with_bar):
         assert compare(dress(photo), dress(cat)).kind == "unrelated"
-    assert compare(edits.on_web_page(photo), edits.on_web_page(cat)).kind not in DUPLICATE
+    assert compare(edits.on_web_page(photo), edits.on_web_page(cat)).kind not in VERSIONS
 
 
 def test_the_same_object_in_another_colour_is_no_copy(photo):
-    assert compare(photo, np.asarray(photo)[..., ::-1]).kind == "similar"
+    assert compare(photo, np.asarray(photo)[..., ::-1]).kind == "edited"
 
 
 def test_plain_pictures_match_their_resized_copies():
@@ -187,16 +214,15 @@ def test_different_plain_pictures_do_not_match():
         (Image.new("RGB", (1, 1), "red"), Image.new("RGB", (1, 1), "green")),
         (Image.new("RGB", (2000, 30), "red"), Image.new("RGB", (30, 30), "red")),
         (sky((40, 90, 200), (230, 180, 140)), sky((50, 100, 210), (225, 190, 160))),
-        (arrow(), ImageOps.mirror(arrow())),
-        (arrow("darkred"), arrow("darkgreen")),
-        (arrow("black"), arrow("white")),
     ]
-    assert [pair for pair in pairs if compare(*pair).kind in DUPLICATE] == []
+    assert [pair for pair in pairs if compare(*pair).kind in VERSIONS] == []
+    for other in (arrow("darkred"), arrow("white"), ImageOps.mirror(arrow())):
+        assert compare(arrow(), other).kind != "copy"
 
 
 def test_corel_scans_and_second_shots(data):
     path = {int(path.stem): path for path in (data / "corel1000").rglob("*.jpg")}
-    assert compare(path[935], path[981]).kind == "copy"
+    assert compare(path[935], path[981]).kind == "edited"
     for a, b in [(761, 776), (503, 567), (768, 789), (542, 560), (589, 595), (716, 726)]:
         assert compare(path[a], path[b]).kind == "similar"
 

@@ -16,8 +16,8 @@ def command(image: Path, other: Path, output: Output) -> None:
 
     \b
     identical   the same bytes
-    copy        the whole picture: re-encoded, resized, turned, mirrored or re-toned
-    edited      cropped, captioned, or inside a screenshot
+    copy        only resized or re-encoded
+    edited      the same exposure: cropped, turned, re-toned or marked
     similar     another shot of the scene
     unrelated   none of these
     """

@@ -14,35 +14,50 @@ if TYPE_CHECKING:
 
 @click.command("duplicates")
 @click.argument("folders", metavar="FOLDER...", type=FOLDER, nargs=-1, required=True)
+@click.option(
+    "--all", "everything", is_flag=True, help="Also list the files that hold something of their own."
+)
 @click.option("--prefer", type=FOLDER, multiple=True, help="Keep the copy in this folder, if there is one.")
+@click.option("--keep", type=FOLDER, multiple=True, help="Never list a file in this folder.")
 @output_options
 @collection_options
-def command(folders: tuple[Path, ...], prefer: tuple[Path, ...], output: Output, opener: Opener) -> None:
-    """List the extra copies of pictures, each with the file to keep.
+def command(
+    folders: tuple[Path, ...],
+    everything: bool,
+    prefer: tuple[Path, ...],
+    keep: tuple[Path, ...],
+    output: Output,
+    opener: Opener,
+) -> None:
+    """List the files that can be deleted with nothing lost, each with the file to keep.
 
     \b
     identical   the same bytes
-    copy        the whole picture: re-encoded, resized, turned, mirrored or re-toned
-    edited      cropped, captioned, or inside a screenshot
+    copy        only resized or re-encoded
+    edited      cropped, turned, re-toned or marked (with --all, and on the page)
 
-    Each was aligned with its keeper and compared pixel by pixel. Other shots of
-    the same scene are not listed. Nothing is moved or deleted.
+    A file is removable only if its pixels can be made again from its keeper, and the keeper has all of its
+    tags and sidecars. Nothing is moved or deleted.
     """
-    from knnrs.dedup.groups import KINDS, DuplicateGroup, check_preferred
+    from knnrs.dedup.groups import KINDS, DuplicateGroup, only_removable
+    from knnrs.dedup.places import Places
 
-    # Now, and not after an hour of indexing.
-    check_preferred(*([path.expanduser().resolve() for path in paths] for paths in (prefer, folders)))
-    groups = opener.open(folders, KINDS).duplicates(prefer, executor=opener.executor)
+    Places.of(folders, prefer, keep)  # A mistyped folder is refused now, and not after an hour of indexing.
+    photos = opener.open(folders, KINDS)
+    groups = photos.duplicates(prefer, keep=keep, removable_only=False, executor=opener.executor)
+    removable = only_removable(groups)
+    listed = groups if everything else removable
     if output.format == "table":
-        rows = [row for group in groups for row in _table_rows(group)]
-        output.show(rows, ["file", "path", "why"], empty="No duplicates.")
+        rows = [row for group in listed for row in _table_rows(group)]
+        output.show(rows, ["file", "path", "why", *["loses"] * everything], empty="No removable files.")
     else:
-        output.show(groups.records(), DuplicateGroup.FIELDS)
-    if members := [member for group in groups for member in group.members]:
-        size = file_size(sum(member.size for member in members))
-        note(f"{counted(len(members), 'extra file')} in {counted(len(groups), 'group')}, taking {size}.")
-    if better := sum(member.better for member in members):
-        note(f"Better than the keeper that --prefer chose: {counted(better, 'listed file')}.")
+        output.show(listed.records(), DuplicateGroup.FIELDS)
+    if sizes := [member.size for group in removable for member in group.members]:
+        files = counted(len(sizes), "removable file")
+        note(f"{files} in {counted(len(removable), 'group')}, taking {file_size(sum(sizes))}.")
+    if others := sum(len(group.members) for group in groups) - len(sizes):
+        advice = "each would lose something" if everything else "--all or --html shows what each would lose"
+        note(f"{counted(others, 'more file' if sizes else 'file')} to review: {advice}.")
     if output.html:
         from knnrs.report.pairs import duplicates_context
 
@@ -53,7 +68,12 @@ def _table_rows(group: "DuplicateGroup") -> list[dict[str, object]]:
     return [
         {"file": "keep", "path": group.keeper, "why": group.reason},
         *(
-            {"file": f"  {extra.kind}", "path": extra.path, "why": extra.comparison.change}
+            {
+                "file": f"  {extra.kind}",
+                "path": extra.path,
+                "why": extra.comparison.change,
+                "loses": extra.loses,
+            }
             for extra in group.members
         ),
     ]

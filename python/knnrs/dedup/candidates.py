@@ -1,12 +1,14 @@
 """The pairs of pictures that are worth comparing: from the self-join, and from alike tiny images."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from concurrent.futures import Executor
 
+import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from knnrs.features.tiny_image import ALIKE, standardised
+from knnrs.features.tiny_image import standardised
+from knnrs.matching.thresholds import ALIKE_DISTANCE, LEAST_SCORE
 from knnrs.retrieval.self_join import voted_pairs
 from knnrs.store.snapshot import Snapshot
 from knnrs.vectors import IvfIndex
@@ -18,14 +20,12 @@ ItemPair = tuple[int, int]
 
 _ALIKE_PARTNERS = 4
 _ALIKE_SCORE = 0.5
-# Fewer than one in a hundred of the pairs below this score align, and they are most of the pairs.
-_LEAST_SCORE = 0.3
 
 
 def likely_pairs(
-    snapshot: Snapshot, against: Snapshot | None, executor: Executor | None, *, copies_only: bool = False
+    snapshot: Snapshot, against: Snapshot | None, executor: Executor | None, *, without_scenes: bool = False
 ) -> dict[ItemPair, float]:
-    """Pairs with scores from 0 to 1, the likeliest first. `copies_only` leaves out most similar pairs."""
+    """Pairs with scores from 0 to 1, the likeliest first. `without_scenes` drops most similar pairs."""
     if not len(snapshot) or (against is not None and not len(against)):
         return {}
     if against is None:
@@ -34,9 +34,9 @@ def likely_pairs(
         ours, theirs = _tiny_images(snapshot), _tiny_images(against)
         alike = _nearest(ours, theirs) + [(a, b) for b, a in _nearest(theirs, ours)]
     voted = voted_pairs(snapshot, against, executor=executor)
-    if copies_only:
+    if without_scenes:
         voted = voted.likely_copies()
-    voted = voted.take(np.flatnonzero(voted.score >= _LEAST_SCORE))
+    voted = voted.take(np.flatnonzero(voted.score >= LEAST_SCORE))
     scores = dict.fromkeys(alike, _ALIKE_SCORE)
     for a, b, score in zip(voted.first.tolist(), voted.second.tolist(), voted.score.tolist(), strict=True):
         scores[a, b] = max(score, scores.get((a, b), 0))
@@ -53,11 +53,19 @@ def alike_pairs(snapshot: Snapshot, among: Iterable[int]) -> list[ItemPair]:
     return [(items[min(a, b)], items[max(a, b)]) for a, b in pairs if a != b]
 
 
+def alike_among(snapshot: Snapshot, links: Mapping[ItemPair, float]) -> dict[ItemPair, float]:
+    """The links whose tiny images are alike, as those of a copy are."""
+    if not links:
+        return {}
+    rows = _tiny_images(snapshot)
+    return {(a, b): score for (a, b), score in links.items() if cv2.norm(rows[a], rows[b]) < ALIKE_DISTANCE}
+
+
 def _tiny_images(snapshot: Snapshot, items: list[int] | None = None) -> NDArray[np.uint8]:
     return standardised(snapshot.features("tiny_image").stacked("cells", items))
 
 
 def _nearest(queries: NDArray[np.uint8], rows: NDArray[np.uint8], k: int = _ALIKE_PARTNERS) -> list[ItemPair]:
     distances, nearest = IvfIndex(rows).search(queries, k)
-    numbers, ranks = np.nonzero(distances < ALIKE)
+    numbers, ranks = np.nonzero(distances < ALIKE_DISTANCE)
     return list(zip(numbers.tolist(), nearest[numbers, ranks].tolist(), strict=True))

@@ -1,53 +1,64 @@
-"""Groups of copies that are safe to act on: every member was compared with its keeper and adds nothing."""
+"""Groups of duplicates: the files that can go with nothing lost, and the versions to review."""
 
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
 from concurrent.futures import Executor
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
-from knnrs.dedup.candidates import KINDS, alike_pairs, likely_pairs
-from knnrs.dedup.referee import Referee
-from knnrs.dedup.tournament import group_around_keepers
-from knnrs.dedup.verifier import size_of
+from knnrs.dedup.candidates import KINDS, alike_among, alike_pairs, likely_pairs
+from knnrs.dedup.files import File, Files
+from knnrs.dedup.keeper import KeeperRules
+from knnrs.dedup.places import Places
+from knnrs.dedup.star_clustering import Links, star_clusters
+from knnrs.dedup.verifier import PairVerifier
 from knnrs.matching.comparison import Comparison
-from knnrs.matching.evidence.findings import IDENTICAL, Kind
-from knnrs.matching.evidence.ruling import Merit
+from knnrs.matching.verdict import Verdict
 from knnrs.results import Record, Results
 from knnrs.store.snapshot import Snapshot
 
-__all__ = ["KINDS", "Duplicate", "DuplicateGroup", "find_duplicates"]
+__all__ = ["KINDS", "Duplicate", "DuplicateGroup", "find_duplicates", "only_removable"]
 
-_MERITS_STATED = 3
+# Thousands of identical blank frames may each have a label of their own, so each tries only so many keepers.
+_TWINS_TRIED = 8
 
 
 @dataclass(frozen=True, eq=False)
 class Duplicate:
-    """An extra copy.
+    """A file that its keeper can replace, wholly or in part.
 
     Attributes:
         kind: "identical", "copy" or "edited".
         comparison: from the keeper to this file.
         size: of the file, in bytes.
         better: True if it is a better version than the keeper, which was kept only for its folder.
+        loses: what deleting it would lose, such as "GPS, 5 stars". Empty if it is `removable`.
     """
 
     path: Path
-    kind: Kind
+    kind: Verdict
     comparison: Comparison
     size: int
     sha256: str
-    better: bool = False
+    better: bool
+    loses: str
+
+    @property
+    def removable(self) -> bool:
+        """Whether nothing is lost if this file goes and its keeper stays."""
+        return not self.loses
 
     def records(self) -> list[Record]:
         width, height = self.comparison.sizes[1]
         file = {"path": str(self.path), "bytes": self.size, "width": width, "height": height}
-        return [{**file, **self.comparison.records()[0], "better": self.better, "sha256": self.sha256}]
+        advice = {"better": self.better, "removable": self.removable, "loses": self.loses}
+        return [{**file, **self.comparison.records()[0], **advice, "sha256": self.sha256}]
 
 
 @dataclass(frozen=True, eq=False)
 class DuplicateGroup:
-    """A file to keep, why, and its extra copies. `size` and `sha256` are the keeper's."""
+    """A file to keep, why, and its duplicates. `size` and `sha256` are the keeper's."""
 
     keeper: Path
     reason: str
@@ -57,67 +68,87 @@ class DuplicateGroup:
 
     FIELDS = (
         *("keeper", "path", *Comparison.FIELDS, "bytes", "width", "height"),
-        *("better", "reason", "keeper_sha256", "sha256"),
+        *("better", "reason", "keeper_sha256", "sha256", "removable", "loses"),
     )
 
     def records(self) -> list[Record]:
-        """One row for each extra copy. The keeper is never in the `path` column."""
+        """One row for each member."""
         keeper = {"keeper": str(self.keeper), "reason": self.reason, "keeper_sha256": self.sha256}
         rows = [keeper | row for member in self.members for row in member.records()]
         return [{name: row[name] for name in self.FIELDS} for row in rows]
 
 
 def find_duplicates(
-    snapshot: Snapshot, prefer: Sequence[Path], executor: Executor | None
+    snapshot: Snapshot, places: Places, executor: Executor | None, *, removable_only: bool
 ) -> Results[DuplicateGroup]:
-    """The groups in the order of their keepers' paths."""
-    check_preferred(prefer, snapshot.roots)
-    referee = Referee(snapshot, prefer, executor)
-    links = likely_pairs(snapshot, None, executor, copies_only=True)
-    members = group_around_keepers(links, referee, partial(alike_pairs, snapshot))
-    listed = {item for items in members.values() for item in items}
-    for item in snapshot.copied().tolist():
-        if item not in listed and len(referee.files(item)) > 1:
-            members.setdefault(item, [])
-    groups = (_group(snapshot, referee, keeper, items) for keeper, items in members.items())
+    """The groups in the order of their keepers' paths. The removable files are the same either way."""
+    links = likely_pairs(snapshot, None, executor, without_scenes=True)
+    verifier = PairVerifier(snapshot, None, executor, links)
+    files = Files(snapshot, places, executor)
+    files.inspect(snapshot.copied().tolist())
+    lossless, lossy = (KeeperRules(verifier, files, lossless=each) for each in (True, False))
+    more_links = partial(alike_pairs, snapshot)
+
+    sources = star_clusters(alike_among(snapshot, links), lossless, more_links)
+    keeper_of = dict(_removable_files(files, sources, lossless))
+    if not removable_only:
+        versions = star_clusters(_between(links, sources), lossy, more_links)
+        for item in files:
+            keepers = files[sources.get(item, versions.get(item, item))][:1] + files[item][:1]
+            for file in files[item]:
+                if file not in keeper_of and (keeper := _first_to_keep(file, keepers, lossy)):
+                    keeper_of[file] = keeper
+
+    members: defaultdict[File, list[File]] = defaultdict(list)
+    for file, keeper in keeper_of.items():
+        members[keeper].append(file)
+    groups = (_group(verifier, lossy, keeper, listed) for keeper, listed in members.items())
     return Results(sorted(groups, key=lambda group: group.keeper))
 
 
-def check_preferred(prefer: Sequence[Path], roots: Sequence[Path]) -> None:
-    """A mistyped folder would silently leave the wrong files to be deleted."""
-    for folder in prefer:
-        if not folder.is_dir():
-            raise ValueError(f"the preferred folder {folder} does not exist")
-        if not any(folder.is_relative_to(root) or root.is_relative_to(folder) for root in roots):
-            raise ValueError(f"the preferred folder {folder} is not among the folders that are searched")
+def only_removable(groups: Iterable[DuplicateGroup]) -> Results[DuplicateGroup]:
+    """The groups as `removable_only` gives them."""
+    kept = (replace(group, members=[each for each in group.members if each.removable]) for group in groups)
+    return Results(group for group in kept if group.members)
 
 
-def _group(snapshot: Snapshot, referee: Referee, keeper: int, items: list[int]) -> DuplicateGroup:
-    kept, *twins = (file.path for file in referee.files(keeper))
+def _removable_files(
+    files: Files, sources: dict[int, int], rules: KeeperRules
+) -> Iterator[tuple[File, File]]:
+    """Each with its keeper: the best file of its item's source, or else an identical file that stays."""
+    for item in files:
+        staying = files[sources[item]][:1] if item in sources else []
+        for file in files[item]:
+            if keeper := _first_to_keep(file, staying[:_TWINS_TRIED], rules):
+                yield file, keeper
+            else:
+                staying.append(file)
+
+
+def _first_to_keep(file: File, keepers: Iterable[File], rules: KeeperRules) -> File | None:
+    return next((keeper for keeper in keepers if keeper is not file and rules.can_list(keeper, file)), None)
+
+
+def _between(links: Links, sources: dict[int, int]) -> Links:
+    """The links with each removable item replaced by its source. The strongest of equal ones is kept."""
+    ends = ((sources.get(a, a), sources.get(b, b), score) for (a, b), score in reversed(list(links.items())))
+    return {(a, b): score for a, b, score in ends if a != b}
+
+
+def _group(verifier: PairVerifier, rules: KeeperRules, keeper: File, files: list[File]) -> DuplicateGroup:
+    snapshot = verifier.snapshots[0]
     members = []
-    for item in (keeper, *items):
-        findings = IDENTICAL if item == keeper else referee.findings(keeper, item)
-        better = item != keeper and referee.is_outdone(keeper, item)
-        sizes = size_of(snapshot, keeper), size_of(snapshot, item)
-        for path in twins if item == keeper else [file.path for file in referee.files(item)]:
-            comparison = Comparison.of(findings, sizes, (kept, path))
-            facts = int(snapshot.sizes[item]), snapshot.digest(item)
-            members.append(Duplicate(path, findings.kind, comparison, *facts, better))
-    members.sort(key=lambda member: (("identical", "copy", "edited").index(member.kind), member.path))
-    reason = _reason(referee, keeper, items)
-    return DuplicateGroup(kept, reason, members, int(snapshot.sizes[keeper]), snapshot.digest(keeper))
-
-
-def _reason(referee: Referee, keeper: int, items: list[int]) -> str:
-    if any(referee.is_outdone(keeper, item) for item in items):
-        return "is in a preferred folder, though a better version is listed"
-    kept, *others = (file for item in (keeper, *items) for file in referee.files(item))
-    merits = {referee.merit(keeper, item) for item in items}
-    reasons = (
-        ["is in a preferred folder"] if any(file.unpreferred > kept.unpreferred for file in others) else []
+    for file in files:
+        result = verifier.result(keeper.item, file.item)
+        sizes = snapshot.size(keeper.item), snapshot.size(file.item)
+        comparison = Comparison.of(result, sizes, (keeper.path, file.path))
+        facts = int(snapshot.sizes[file.item]), snapshot.digest(file.item)
+        advice = rules.is_better(keeper, file), ", ".join(rules.losses(keeper, file))
+        members.append(Duplicate(file.path, result.kind, comparison, *facts, *advice))
+    members.sort(
+        key=lambda each: (not each.removable, ("identical", "copy", "edited").index(each.kind), each.path)
     )
-    reasons += [merit.value for merit in Merit if merit in merits]
-    if not reasons:
-        oldest = all(kept.modified < file.modified for file in others)
-        return "is the oldest of equally good files" if oldest else "is as good as the others"
-    return ", ".join(reasons[:_MERITS_STATED])
+    facts = int(snapshot.sizes[keeper.item]), snapshot.digest(keeper.item)
+    # The reason must not depend on whether the files to review are listed.
+    removable = [file for file in files if not any(rules.losses(keeper, file))]
+    return DuplicateGroup(keeper.path, rules.reason(keeper, removable or files), members, *facts)

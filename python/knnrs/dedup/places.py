@@ -46,7 +46,7 @@ class Places:
 
     def require_pictures(self, paths: Iterable[Path]) -> None:
         """Raises ValueError if a preferred or kept folder holds none of these files."""
-        paths = list(paths)
+        paths = list(paths) if self._preferred or self._kept else []
         for role, trees in (("preferred", self._preferred), ("kept", self._kept)):
             for tree in trees:
                 if not any(path in tree for path in paths):

@@ -10,8 +10,6 @@ from knnrs.features.registry import Arrays, FeatureKind
 from knnrs.images.decode import SHARED_PIXELS, Picture
 
 SIDE = 16
-ALIKE = 150.0
-"""The `standardised` tiny images of a picture and of its resized copy are nearer than this."""
 
 _SPREAD = 40
 # Added to the contrast, so that the noise of a blank picture is not stretched into a pattern.
@@ -33,14 +31,8 @@ def standardised(tiny_images: NDArray[np.uint8]) -> NDArray[np.uint8]:
     return np.asarray(np.clip(level + (cells - mean) * (_SPREAD / contrast), 0, 255).round(), np.uint8)
 
 
-def look_alike(a: NDArray[np.uint8], b: NDArray[np.uint8]) -> bool:
-    return cv2.norm(*standardised(np.stack([a, b]))) < ALIKE
-
-
-def resemblance(a: NDArray[np.uint8], b: NDArray[np.uint8]) -> float:
-    """The correlation of two tiny images' middles, which leaves out frames and most captions."""
-    first, second = (row.reshape(SIDE, SIDE)[4:-4, 3:-3] for row in (a, b))
-    return float(cv2.matchTemplate(first, second, cv2.TM_CCOEFF_NORMED)[0, 0])
+def tiny_distance(a: NDArray[np.uint8], b: NDArray[np.uint8]) -> float:
+    return cv2.norm(*standardised(np.stack([a, b])))
 
 
 def _extract(pictures: Sequence[Picture]) -> list[Arrays]:

@@ -14,8 +14,6 @@ from knnrs.images.depth import UnsupportedSamplesError, depth_of, read_deep_samp
 from knnrs.images.formats import HEADER_BYTES, check_header, load_whole, open_image
 from knnrs.images.srgb import to_plain_mode
 
-__all__ = ["UnsupportedSamplesError", "as_stored", "read_samples", "sample_depth"]
-
 _SIGNED = 2
 # For each EXIF orientation: whether rows and columns change places, and then the steps along both.
 _UPRIGHT = {
@@ -55,6 +53,35 @@ def as_stored(upright: NDArray[Any], orientation: int) -> NDArray[Any]:
     swap, down, across = _UPRIGHT.get(orientation, (False, 1, 1))
     samples = upright[::down, ::across]
     return np.ascontiguousarray(samples.swapaxes(0, 1) if swap else samples)
+
+
+def same_samples(first: NDArray[Any], second: NDArray[Any]) -> bool:
+    """Whether they are equal at one depth, where grey equals its RGB and no alpha equals an opaque one."""
+    if first.dtype != second.dtype or first.shape[:2] != second.shape[:2]:
+        return False
+    if first.shape != second.shape:
+        first, second = _as_color(first), _as_color(second)
+    return np.array_equal(first, second, equal_nan=first.dtype.kind == "f")
+
+
+def premultiplied(samples: NDArray[np.uint8]) -> NDArray[np.uint8]:
+    """As RGB, or, if anything is transparent, as RGBA with the colours multiplied by alpha."""
+    colors = _as_color(samples)
+    return colors if colors.shape[2] == 3 else np.asarray(Image.fromarray(colors).convert("RGBa"))
+
+
+def through_straight_alpha(pixels: NDArray[np.uint8]) -> NDArray[np.uint8]:
+    """Premultiplied RGBA after the rounding and clipping of a file, which keeps colours apart from alpha."""
+    return np.asarray(
+        Image.frombytes("RGBa", pixels.shape[1::-1], pixels.tobytes()).convert("RGBA").convert("RGBa")
+    )
+
+
+def _as_color(samples: NDArray[Any]) -> NDArray[Any]:
+    if samples.shape[2] < 3:
+        samples = samples.take([0, 0, 0, 1][: samples.shape[2] + 2], axis=2)
+    opaque = np.iinfo(samples.dtype).max if samples.dtype.kind in "iu" else 1
+    return samples[..., :3] if (samples[..., 3:] == opaque).all() else samples
 
 
 def sample_depth(file: Path | bytes | IO[bytes]) -> int:

@@ -1,28 +1,23 @@
-"""Lays one picture on another from their SIFT features.
+"""Lays one picture on another from their SIFT features: Lowe's ratio test, weak geometry, and RANSAC.
 
-Descriptors are matched by the ratio test. Each match carries a scale and an angle, so it proposes a
-whole transform, and the proposal that most matches roughly agree with wins. That turns unrelated
-pictures away cheaply and leaves RANSAC a set with few outliers.
+The weak check turns unrelated pictures away cheaply, and leaves RANSAC a set with few outliers.
 """
 
 from dataclasses import dataclass
-from typing import Any
 
 import cv2
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import NDArray
 
 from knnrs.features.local import Features
 from knnrs.features.sift import mirror_descriptors, mirror_features
+from knnrs.matching.geometry import Matrix, project
+from knnrs.matching.thresholds import MIN_INLIERS, PROBE_RATIO, RATIO, RELATED_INLIERS
+from knnrs.matching.weak_geometry import Keypoints, agreement
 from knnrs.vectors import knn
 
-Matrix = NDArray[np.floating[Any]]
-
-MIN_INLIERS = 5
-_RATIO = 0.85
 _PROPOSALS = 32
 _PROBE_POINTS = 128
-_PROBE_RATIO = 0.7
 _FLIP = np.diag([-1.0, 1.0, 1.0])
 
 
@@ -32,7 +27,7 @@ class Alignment:
 
     Attributes:
         transform: shape (3, 3), from pixels of the first to pixels of the second, any mirroring included.
-            It is affine unless perspective fits clearly better.
+            It is affine unless perspective fits better.
         points: shape (inliers, 2, 2): x and y of each agreeing match in the first and in the second.
     """
 
@@ -74,7 +69,7 @@ def _likely_ways(a: Features, b: Features) -> tuple[bool, ...]:
     for few, many in ((a, b), (b, a)):
         probe = few.descriptors[:_PROBE_POINTS]
         distances, _ = knn(many.descriptors, queries=np.vstack([probe, mirror_descriptors(probe)]), k=2)
-        counts = (distances[:, 0] < _PROBE_RATIO * distances[:, 1]).reshape(2, -1).sum(axis=1).tolist()
+        counts = (distances[:, 0] < PROBE_RATIO * distances[:, 1]).reshape(2, -1).sum(axis=1).tolist()
         if max(counts) >= MIN_INLIERS:
             return tuple(way for way in (False, True) if 2 * counts[way] >= max(counts))
     return ()
@@ -87,23 +82,24 @@ def match_descriptors(
     if len(a) == 0 or len(b) < 2:
         return np.empty(0, np.int64), np.empty(0, np.int64)
     distances, nearest = knn(b, queries=a, k=2)
-    rows = np.flatnonzero(distances[:, 0] < _RATIO * distances[:, 1])
+    rows = np.flatnonzero(distances[:, 0] < RATIO * distances[:, 1])
     rows = rows[np.argsort(distances[rows, 0] / distances[rows, 1], kind="stable")]
     rows = rows[_first_of_each(nearest[rows, 0])]
     return rows, nearest[rows, 0]
 
 
-def fit_transform(
-    source: NDArray[np.float32], target: NDArray[np.float32]
-) -> tuple[Matrix, NDArray[np.int64]] | None:
+def fit_transform(source: Keypoints, target: Keypoints) -> tuple[Matrix, NDArray[np.int64]] | None:
     """The transform between matched keypoints of shape (n, 4), best first, and the rows that obey it."""
     if len(source) < MIN_INLIERS:
         return None
     # SIFT repeats a point for each strong direction, and one point is one piece of evidence.
     rows = _first_of_each(_as_complex(target))
     source, target = source[rows], target[rows]
-    rough = _largest_consensus(source, target)
-    if len(rough) < MIN_INLIERS:
+    agree = agreement(source, target, _PROPOSALS, slack=target[:, 2])
+    # A stretch or a slant spoils many pairs, so the best proposal's supporters bring in theirs.
+    best_supported = agree[agree.sum(axis=1).argmax()]
+    rough = np.flatnonzero(agree[best_supported[:_PROPOSALS]].any(axis=0))
+    if np.count_nonzero(best_supported) < MIN_INLIERS:
         return None
 
     # Small keypoints span about three pixels of the coarser picture, whatever its full size.
@@ -118,30 +114,14 @@ def fit_transform(
         return None
     best = np.vstack([affine, (0, 0, 1)])
     error = errors(best)
-    if len(rough) >= 4 * MIN_INLIERS and np.median(error[rough]) > 0.08:
+    if len(rough) >= 2 * RELATED_INLIERS:
         tilted, _ = cv2.findHomography(start[rough], end[rough], cv2.USAC_FAST, tolerance, maxIters=200)
         if tilted is not None:
             tilted_error = errors(tilted := np.asarray(tilted, float))
-            if tilted_error[rough].mean() < 0.9 * error[rough].mean():
+            if tilted_error[rough].mean() < error[rough].mean():
                 best, error = tilted, tilted_error
-    agree = rows[error < 1]
-    return (best, agree) if len(agree) >= MIN_INLIERS else None
-
-
-def project(transform: Matrix, points: ArrayLike) -> NDArray[np.float64]:
-    """Where the transform takes points of shape (n, 2)."""
-    return np.asarray(cv2.perspectiveTransform(np.asarray(points, np.float64)[None], transform)[0], float)
-
-
-def _largest_consensus(source: NDArray[np.float32], target: NDArray[np.float32]) -> NDArray[np.int64]:
-    """The most matches that share one match's scale, angle and position, with room for perspective."""
-    start, end = _as_complex(source), _as_complex(target)
-    turns = target[:, 2] / source[:, 2] * np.exp(1j * np.radians(target[:, 3] - source[:, 3]))
-    proposed = turns[:_PROPOSALS, None]
-    reach = proposed * (start - start[:_PROPOSALS, None])
-    miss = np.abs(reach - (end - end[:_PROPOSALS, None]))
-    agree = (np.abs(turns - proposed) < 0.6 * np.abs(proposed)) & (miss < 0.35 * np.abs(reach) + target[:, 2])
-    return np.flatnonzero(agree[agree.sum(axis=1).argmax()])
+    inliers = rows[error < 1]
+    return (best, inliers) if len(inliers) >= MIN_INLIERS else None
 
 
 def _as_complex(points: NDArray[np.floating]) -> NDArray[np.complexfloating]:

@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from knnrs.dedup.groups import DuplicateGroup
     from knnrs.dedup.pairs import Pair
     from knnrs.matching.comparison import Comparison
+    from knnrs.matching.geometry import Polygon
 
 Json = dict[str, Any]
 
@@ -25,17 +26,28 @@ _PAGE_PIXELS = 250e6
 
 
 def duplicates_context(groups: Sequence[DuplicateGroup]) -> Json:
-    """The groups that free the most come first. Edits, and files better than their keeper, start unticked."""
+    """The groups that free the most come first. Only removable files start ticked."""
     page = _Page()
-    for group in sorted(groups, key=lambda group: -sum(member.size for member in group.members)):
+    for group in sorted(groups, key=_space_freed, reverse=True):
         page.add_group(group.keeper, group.members[0].comparison, group.size, f"It {group.reason}.")
         for member, record in zip(group.members, group.records(), strict=True):
-            ticked = member.kind != "edited" and not member.better
             page.add_member(
-                member.path, member.comparison, member.size, record, ticked=ticked, better=member.better
+                member.path, member.comparison, member.size, record, member.loses, ticked=member.removable
             )
-    sizes = [member.size for group in groups for member in group.members]
-    return {**page.context(), "files": len(sizes), "size": sum(sizes)}
+    members = [member for group in groups for member in group.members]
+    sizes = [member.size for member in members if member.removable]
+    return {
+        **page.context(),
+        "removable": len(sizes),
+        "size": sum(sizes),
+        "others": len(members) - len(sizes),
+    }
+
+
+def _space_freed(group: DuplicateGroup) -> tuple[int, int]:
+    return sum(each.size for each in group.members if each.removable), sum(
+        each.size for each in group.members
+    )
 
 
 def leaks_context(pairs: Sequence[Pair]) -> Json:
@@ -44,7 +56,9 @@ def leaks_context(pairs: Sequence[Pair]) -> Json:
         for number, pair in enumerate(related):
             if number == 0:
                 page.add_group(path, pair.comparison, _size(path), "")
-            page.add_member(pair.other, pair.comparison, _size(pair.other), pair.records()[0], ticked=True)
+            page.add_member(
+                pair.other, pair.comparison, _size(pair.other), pair.records()[0], "", ticked=True
+            )
     return page.context()
 
 
@@ -58,23 +72,33 @@ class _Page:
         self._groups.append({**self._file(path, comparison.sizes[0], size), "reason": reason, "members": []})
 
     def add_member(
-        self, path: Path, comparison: Comparison, size: int, record: Mapping[str, Any], **flags: bool
+        self,
+        path: Path,
+        comparison: Comparison,
+        size: int,
+        record: Mapping[str, Any],
+        loses: str,
+        *,
+        ticked: bool,
     ) -> None:
         group = self._groups[-1]
         self._columns = list(record)
         twin = group["thumbnail"] if comparison.kind == "identical" else None
         outlines = [
-            region.round().astype(int).ravel().tolist() if 0 < share < 0.98 else None
+            _points(region) if 0 < share < 0.98 else None
             for region, share in zip(comparison.regions, comparison.shares, strict=True)
         ]
         row = _csv([record], self._columns).partition(b"\n")[2]
         member = {
             "kind": comparison.kind,
             "change": comparison.change,
+            "loses": printable(loses),
+            "ticked": ticked,
             "outlines": outlines,
+            "changed": [list(map(_points, boxes)) for boxes in comparison.changed_regions],
             "row": _text(row),
         }
-        group["members"].append(self._file(path, comparison.sizes[1], size, twin) | member | flags)
+        group["members"].append(self._file(path, comparison.sizes[1], size, twin) | member)
 
     def context(self) -> Json:
         side = int(min(320, max(128, (_PAGE_PIXELS / max(len(self._shown), 1)) ** 0.5)))
@@ -95,6 +119,10 @@ class _Page:
             "weight": file_size(size_in_bytes),
             "thumbnail": self._shown.setdefault(path, len(self._shown)) if thumbnail is None else thumbnail,
         }
+
+
+def _points(corners: Polygon) -> list[int]:
+    return [round(value) for value in corners.ravel().tolist()]
 
 
 def _csv(records: Sequence[Mapping[str, Any]], columns: Sequence[str]) -> bytes:

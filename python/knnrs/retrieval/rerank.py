@@ -1,8 +1,7 @@
 """Matches a query against a shortlist of pictures, descriptor by descriptor.
 
 A match gains as much as it is nearer than the other pictures' matches for the same descriptor. It gains
-again if other good matches lie where its own turn and scale say they should. That test is between pairs of
-matches and fits no transform, so it also holds for deep scenes seen from another place.
+again for each other good match that is weakly consistent with it in geometry.
 """
 
 import math
@@ -11,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from knnrs.features.local import Features
+from knnrs.matching.weak_geometry import Keypoints, agreement
 from knnrs.retrieval.inverted_file import per_point
 from knnrs.vectors import CellLists
 from knnrs.vectors.arguments import Distances
@@ -21,8 +21,6 @@ _BACKGROUND_QUANTILE = 0.25
 _BACKGROUND_FLOOR = 150
 _CHECKED_MATCHES = 32
 _FULL_SUPPORT = 6
-# How far from its predicted place a match may be, as a share of the distance that was bridged.
-_TOLERANCE = 0.35
 # About a pixel, in long sides: two keypoints at one place are no support for each other.
 _SAME_PLACE = 0.0025
 
@@ -63,20 +61,7 @@ def _gains(distances: Distances, partners: NDArray[np.int64], rows: int) -> NDAr
     return np.where(distances == nearest[partners], np.maximum(background - distances, 0), 0)
 
 
-def _support(
-    sources: NDArray[np.float32], targets: NDArray[np.float32], usable: NDArray[np.bool_]
-) -> NDArray[np.int64]:
+def _support(sources: Keypoints, targets: Keypoints, usable: NDArray[np.bool_]) -> NDArray[np.int64]:
     """For matched keypoints shaped (pictures, matches, 4), how many other matches agree with each."""
-    turns = np.radians(targets[..., 3] - sources[..., 3])
-    similarities = (np.cos(turns) + 1j * np.sin(turns)) * (
-        targets[..., 2] / np.maximum(sources[..., 2], 1e-6)
-    )
-    source_steps, target_steps = _steps(sources), _steps(targets)
-    errors = np.abs(source_steps * similarities[:, :, None] - target_steps)
-    predicts = (errors < _TOLERANCE * np.abs(target_steps) - _SAME_PLACE) & usable[:, :, None]
-    return np.asarray(np.count_nonzero(predicts & predicts.transpose(0, 2, 1), axis=2))
-
-
-def _steps(keypoints: NDArray[np.float32]) -> NDArray[np.complex64]:
-    places = keypoints[..., 0] + 1j * keypoints[..., 1]
-    return places[:, None, :] - places[:, :, None]
+    agree = agreement(sources, targets, usable.shape[1], slack=-_SAME_PLACE)
+    return np.asarray(np.count_nonzero(agree & usable[:, None, :], axis=2))

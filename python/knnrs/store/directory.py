@@ -30,7 +30,7 @@ def store_directories(home: Path) -> list[Path]:
 
 @dataclass(frozen=True)
 class Store:
-    """The store of the folder `root`: a catalogue, segments of features, and derived indexes."""
+    """The store of the folder `root`: a catalogue, segments of features, and cached indexes."""
 
     directory: Path
     root: Path

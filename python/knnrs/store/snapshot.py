@@ -136,9 +136,13 @@ class Snapshot:
     def _facts(self) -> NDArray[np.int64]:
         return self._tables[FACTS_KEY].stacked("facts").reshape(-1, 4).astype(np.int64, copy=False)
 
+    def names(self, item: int) -> list[Path]:
+        """Every path that leads to an item's bytes."""
+        return [path for state in self._states for path in state.paths(self._digests[[item]])]
+
     def paths(self, item: int) -> list[Path]:
         """The files that hold an item. A file that links give several names is listed once."""
-        paths = [path for state in self._states for path in state.paths(self._digests[[item]])]
+        paths = self.names(item)
         return paths if len(paths) == 1 else _distinct_files(paths)
 
     def all_paths(self) -> list[Path]:

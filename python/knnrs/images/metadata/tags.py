@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from knnrs.images.metadata.words import weight_order
+from knnrs.images.metadata.words import TAKEN, weight_order
 
 # How a walk fails. XML errors are syntax errors, and XML may nest without end.
 MALFORMED = (ValueError, LookupError, ArithmeticError, SyntaxError, RecursionError, struct.error, zlib.error)
@@ -31,6 +31,10 @@ class Metadata:
         """Words for what would be lost if this file went and `keeper` stayed, the weightiest first."""
         kept = {tag.key for tag in keeper.tags}
         return tuple(sorted({tag.words for tag in self.tags if tag.key not in kept}, key=weight_order))
+
+    def is_other_exposure(self, other: "Metadata") -> bool:
+        """Whether the two were taken at different times. A missing time contradicts nothing."""
+        return TAKEN in self.lacking_in(other) and TAKEN in other.lacking_in(self)
 
 
 def digest(*parts: object) -> bytes:

@@ -15,6 +15,7 @@ RATING = "a rating"
 KEYWORDS = "keywords"
 CAPTION = "a caption"
 COMMENT = "a comment"
+TAKEN = "the time it was taken"
 DATE = "a date"
 AUTHOR = "the author"
 COPYRIGHT = "a copyright notice"
@@ -29,8 +30,9 @@ _FIELDS = {
     KEYWORDS: "subject hierarchicalSubject TagsList LastKeywordXMP LastKeywordIPTC Keywords XPKeywords",
     CAPTION: "description title Description Title Headline ImageDescription XPTitle XPSubject",
     COMMENT: "UserComment XPComment",
-    DATE: "DateTime DateTimeOriginal DateTimeDigitized CreateDate ModifyDate DateCreated OffsetTime "
-    "OffsetTimeOriginal OffsetTimeDigitized SubsecTime SubsecTimeOriginal SubsecTimeDigitized",
+    TAKEN: "DateTimeOriginal SubsecTimeOriginal",
+    DATE: "DateTime DateTimeDigitized CreateDate ModifyDate DateCreated OffsetTime "
+    "OffsetTimeOriginal OffsetTimeDigitized SubsecTime SubsecTimeDigitized",
     AUTHOR: "Artist Author creator XPAuthor CameraOwnerName",
     COPYRIGHT: "Copyright rights",
     PLACE: "City State Country Location",
@@ -45,7 +47,7 @@ FIELD_WORDS = {name: words for words, names in _FIELDS.items() for name in names
 _WEIGHTIEST = (
     *(r"\d+ more \w+", VIDEO, "layers", CHANNELS, THERMAL, DEPTH_MAP, GAIN_MAP, EMBEDDED_IMAGE, SAMSUNG),
     *(GPS, "map coordinates", r"\d stars?", RATING, KEYWORDS, "faces", CAPTION, COMMENT, 'the text ".*'),
-    *(DATE, PLACE, AUTHOR, COPYRIGHT, EDITS, PROFILE, CAMERA, MAKER_NOTE),
+    *(TAKEN, DATE, PLACE, AUTHOR, COPYRIGHT, EDITS, PROFILE, CAMERA, MAKER_NOTE),
 )
 _RANKS = re.compile("|".join(f"({pattern})" for pattern in _WEIGHTIEST))
 _LONGEST_NAME = 24  # Several have to fit one line of a report.

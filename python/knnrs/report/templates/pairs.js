@@ -4,6 +4,8 @@ const { groups, thumbnails, header } = JSON.parse(byId("data").textContent);
 const members = groups.flatMap((group) => group.members);
 const kindBoxes = new Map();
 let groupsShown = 0;
+// Ticking all copies must not tick those that hold something of their own.
+const boxOf = (member) => (member.loses && member.kind !== "edited" ? "more" : member.kind);
 
 function card(file, title, why) {
   const figure = byId("card").content.firstElementChild.cloneNode(true);
@@ -15,14 +17,15 @@ function card(file, title, why) {
   part("b").textContent = title;
   part(".size").textContent = `${file.size.join(" × ")}, ${file.weight}`;
   part(".why").textContent = why;
-  part(".warning").textContent = file.better ? "Better than the keeper" : "";
+  part(".warning").textContent = file.loses ? `Would lose ${file.loses}` : "";
   part(".name").textContent = file.name;
   part(".path").textContent = file.folder;
   return figure;
 }
 
-function outline(figure, corners) {
+function outline(figure, corners, role = "shared") {
   const polygon = document.createElementNS("http://www.w3.org/2000/svg", "polygon");
+  polygon.classList.add(role);
   if (corners) {
     polygon.setAttribute("points", corners.join(" "));
     figure.querySelector("svg").append(polygon);
@@ -37,9 +40,10 @@ function section(group) {
   lead.querySelector("input").remove();
   element.append(lead);
   for (const member of group.members) {
-    const figure = card(member, member.kind, member.change);
+    const figure = card(member, member.kind, member.loses.includes(member.change) ? "" : member.change);
     const onLead = outline(lead, member.outlines[0]);
     outline(figure, member.outlines[1]);
+    for (const corners of member.changed[1]) outline(figure, corners, "changed");
     figure.classList.add("member");
     figure.onmouseenter = () => onLead.classList.add("pointed");
     figure.onmouseleave = () => onLead.classList.remove("pointed");
@@ -66,7 +70,7 @@ function tick(chosen, ticked) {
     if (member.box) member.box.checked = ticked;
   }
   for (const [kind, box] of kindBoxes) {
-    const states = members.filter((member) => member.kind === kind).map((member) => member.ticked);
+    const states = members.filter((member) => boxOf(member) === kind).map((member) => member.ticked);
     box.checked = !states.includes(false);
     box.indeterminate = !box.checked && states.includes(true);
   }
@@ -87,13 +91,13 @@ function exportTicked() {
   link.click();
 }
 
-for (const kind of ["identical", "copy", "edited", "similar"]) {
-  const ofKind = members.filter((member) => member.kind === kind);
+for (const kind of ["identical", "copy", "edited", "similar", "more"]) {
+  const ofKind = members.filter((member) => boxOf(member) === kind);
   if (ofKind.length === 0) continue;
   const label = document.createElement("label");
   const box = Object.assign(document.createElement("input"), { type: "checkbox", id: `all-${kind}` });
-  box.onchange = () => tick(ofKind.filter((member) => !(box.checked && member.better)), box.checked);
-  label.append(box, `${kind} (${ofKind.length.toLocaleString("en")})`);
+  box.onchange = () => tick(ofKind, box.checked);
+  label.append(box, `${kind === "more" ? "copies that hold more" : kind} (${ofKind.length.toLocaleString("en")})`);
   byId("chosen").before(label);
   kindBoxes.set(kind, box);
 }

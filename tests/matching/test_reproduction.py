@@ -1,0 +1,177 @@
+import io
+
+import cv2
+import numpy as np
+import pytest
+from PIL import Image, ImageCms, ImageEnhance, ImageFilter, ImageOps
+
+import edits
+import pictures
+from knnrs import read_image
+from knnrs.matching.lazy_image import LazyImage
+from knnrs.matching.reproduction import reproduces
+
+ONE_WAY, NEITHER, BOTH = (True, False), (False, False), (True, True)
+FORMATS = [("JPEG", 30), ("JPEG", 80), ("JPEG", 98), ("WEBP", 80), ("AVIF", 70), ("HEIF", 60), ("PNG", None)]
+
+
+def opened(data):
+    return Image.open(io.BytesIO(data))
+
+
+def saved(image, format="JPEG", quality=92, **options):
+    if format == "HEIF":
+        pillow_heif = pytest.importorskip("pillow_heif")
+        pillow_heif.from_pillow(image).save(file := io.BytesIO(), quality=quality)
+        return file.getvalue()
+    return pictures.encode(image, format, quality=quality, **options)
+
+
+def outcome(a, b):
+    return reproduces(LazyImage.read(a), LazyImage.read(b))
+
+
+@pytest.fixture(scope="module")
+def scene():
+    return edits.exposure(Image.fromarray(pictures.photo("chelsea")[20:260, 60:380]), 0)
+
+
+@pytest.fixture(scope="module")
+def original(scene):
+    return saved(scene)
+
+
+@pytest.mark.parametrize("factor", [1, 0.45])
+@pytest.mark.parametrize(("format", "quality"), FORMATS)
+def test_an_original_reproduces_its_copy_and_not_the_reverse(original, format, quality, factor):
+    assert outcome(original, saved(edits.resized(opened(original), factor), format, quality)) == ONE_WAY
+
+
+@pytest.mark.parametrize(("format", "quality"), [("PNG", None), ("WEBP", 90), ("HEIF", 70)])
+@pytest.mark.parametrize("copy_quality", [75, 100])
+def test_an_original_of_another_format_reproduces_its_jpeg(scene, format, quality, copy_quality):
+    original = saved(scene, format, quality)
+    assert outcome(original, saved(read_image(original), quality=copy_quality)) == ONE_WAY
+
+
+@pytest.mark.parametrize("size", [(97, 61), (250, 186), (500, 372)])
+@pytest.mark.parametrize("filter", [cv2.INTER_NEAREST, cv2.INTER_LINEAR, cv2.INTER_CUBIC, cv2.INTER_AREA])
+def test_other_resizers(original, filter, size):
+    copy = cv2.resize(read_image(original), size, interpolation=filter)
+    assert outcome(original, saved(copy, quality=85)) == ONE_WAY
+
+
+def test_a_reduction_in_two_steps_is_within_the_tolerance(original):
+    assert outcome(original, saved(edits.resized(edits.resized(opened(original), 0.8), 0.5))) == ONE_WAY
+
+
+@pytest.mark.parametrize(("format", "quality"), FORMATS)
+@pytest.mark.parametrize(
+    "edit",
+    [
+        edits.dotted,
+        lambda image: edits.resized(edits.dotted(image, 8), 0.4),
+        lambda image: ImageEnhance.Brightness(image).enhance(1.08),
+        lambda image: ImageEnhance.Color(image).enhance(1.4),
+        ImageOps.grayscale,
+    ],
+    ids=["dot", "reduced dot", "brighter", "more colour", "grey"],
+)
+def test_a_change_is_seen_in_every_format(original, edit, format, quality):
+    assert outcome(original, saved(edit(opened(original)), format, quality)) == NEITHER
+
+
+@pytest.mark.parametrize("quality", [50, 92])
+def test_a_noisy_or_blurred_version_replaces_nothing_and_is_not_replaced(scene, quality):
+    original = saved(scene, quality=quality)
+    noise = np.random.default_rng(1).normal(0, 3, (scene.height, scene.width, 1))
+    noisy = (read_image(original) + noise).clip(0, 255).astype(np.uint8)
+    for version in (noisy, opened(original).filter(ImageFilter.GaussianBlur(0.8))):
+        assert outcome(original, saved(version, quality=97)) == NEITHER
+
+
+@pytest.mark.parametrize(("format", "quality"), [("JPEG", 75), ("JPEG", 92), ("WEBP", 85), ("HEIF", 60)])
+def test_two_shots_from_a_tripod(scene, format, quality):
+    assert outcome(*(saved(edits.exposure(scene, seed), format, quality) for seed in (1, 2))) == NEITHER
+
+
+def test_a_faint_retouching_shows_where_all_else_comes_out_exactly(original):
+    pixels = read_image(original)
+    pixels[100:108, 100:108] += 3
+    assert outcome(original, saved(pixels, quality=90)) == NEITHER
+
+
+def test_one_flipped_bit_never_wins(original):
+    for place in range(2000, len(original) - 2, len(original) // 25):
+        flipped = bytearray(original)
+        flipped[place] ^= 1
+        if b"\xff" not in flipped[place - 1 : place + 1] + original[place : place + 1]:
+            assert outcome(original, bytes(flipped)) == NEITHER
+
+
+def test_lossless_files_must_be_equal_at_their_own_depth():
+    deep = np.random.default_rng(0).integers(7000, 7500, (60, 80, 3), np.uint16)
+    other = deep.copy()
+    other[5, 5, 1] += 1
+    png, tiff, changed = (
+        cv2.imencode(*each)[1].tobytes() for each in ((".png", deep), (".tif", deep), (".png", other))
+    )
+    assert (outcome(png, tiff), outcome(png, changed)) == (BOTH, NEITHER)
+    assert outcome(png, saved(read_image(png), "PNG")) == ONE_WAY
+
+
+def test_small_floats_are_told_apart():
+    first, second = (np.random.default_rng(seed).random((40, 40), np.float32) / 1000 for seed in range(2))
+    assert outcome(saved(first, "TIFF", None), saved(second, "TIFF", None)) == NEITHER
+
+
+def test_transparency_counts_unless_all_is_opaque(scene):
+    cut_out = edits.cut_out(scene, 0.1, 0.2)
+    assert outcome(saved(scene, "PNG"), saved(scene.convert("RGBA"), "PNG")) == BOTH
+    assert outcome(saved(cut_out, "PNG"), saved(edits.resized(cut_out, 0.5), "PNG")) == ONE_WAY
+    assert outcome(saved(cut_out, "PNG"), saved(cut_out, "WEBP", 90)) == ONE_WAY
+    for other in (scene, edits.flattened(cut_out, "white"), edits.cut_out(scene, 0.1, 0.15)):
+        assert outcome(saved(cut_out, "PNG"), saved(other, "PNG")) == NEITHER
+
+
+def test_a_reduced_mask_is_reproduced_only_with_the_same_labels():
+    mask = pictures.label_mask(0, (1, 255))
+    small = np.asarray(Image.fromarray(mask).resize((100, 100), Image.Resampling.NEAREST))
+    assert outcome(saved(mask, "PNG"), saved(small, "PNG")) == ONE_WAY
+    assert outcome(saved(mask, "PNG"), saved(np.where(small == 1, np.uint8(2), small), "PNG")) == NEITHER
+
+
+def test_palette_indices_are_content():
+    masks = [Image.fromarray(pictures.label_mask(seed)).convert("P") for seed in range(2)]
+    for mask in masks:
+        mask.putpalette([0, 0, 0] * 3)
+    assert outcome(*(saved(mask, "PNG") for mask in masks)) == NEITHER
+
+
+@pytest.mark.parametrize("orientation", range(2, 9))
+def test_an_orientation_may_be_kept_or_applied(scene, orientation):
+    exif = Image.Exif()
+    exif[0x0112] = orientation
+    original = saved(scene.crop((0, 0, 203, 149)), exif=exif)
+    assert outcome(original, saved(opened(original), quality=70, exif=exif)) == ONE_WAY
+    assert outcome(original, saved(edits.resized(ImageOps.exif_transpose(opened(original)), 0.5))) == ONE_WAY
+
+
+def test_a_profile_may_be_kept_dropped_or_applied(scene):
+    profile = ImageCms.ImageCmsProfile(ImageCms.createProfile("sRGB")).tobytes()
+    swapped = profile.replace(b"rXYZ", b"????").replace(b"gXYZ", b"rXYZ").replace(b"????", b"gXYZ")
+    original = saved(scene, icc_profile=swapped)
+    for copy in (
+        saved(opened(original), quality=70, icc_profile=swapped),
+        saved(opened(original), quality=70),
+    ):
+        assert outcome(original, copy) == ONE_WAY
+    assert outcome(original, saved(read_image(original), quality=70)) == ONE_WAY
+
+
+@pytest.mark.parametrize("size", [(1, 1), (3, 2), (7, 90), (900, 1)])
+@pytest.mark.parametrize(("format", "quality"), [("JPEG", 90), ("WEBP", 90), ("PNG", None)])
+def test_tiny_pictures(original, size, format, quality):
+    tiny = opened(original).resize(size)
+    assert not outcome(original, saved(tiny, format, quality))[1]
+    assert outcome(saved(tiny, format, quality), saved(ImageOps.invert(tiny), format, quality)) == NEITHER
