@@ -1,6 +1,7 @@
 """Registers cases, times contenders in one run and prints the ratios."""
 
 import os
+import tempfile
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
@@ -30,6 +31,13 @@ def cache_folder() -> Path:
     folder = Path(os.environ.get("KNNRS_BENCH_CACHE") or platformdirs.user_cache_path("knnrs-benchmarks"))
     folder.mkdir(parents=True, exist_ok=True)
     return folder
+
+
+@contextmanager
+def scratch_folders() -> Iterator[tuple[Path, Path]]:
+    """An empty folder for pictures, and one for their store."""
+    with tempfile.TemporaryDirectory() as folder, tempfile.TemporaryDirectory() as store:
+        yield Path(folder), Path(store)
 
 
 @contextmanager

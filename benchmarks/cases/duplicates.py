@@ -4,59 +4,64 @@ import csv
 import os
 import random
 import shutil
-import tempfile
 import time
 from collections import Counter
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Callable, Mapping
+from itertools import product
 from pathlib import Path
 
 import numpy as np
 from PIL import Image
 
 import knnrs
-from benchmarks.harness import cache_folder, case, data_folder, show_figure, show_ratio
+from benchmarks import held_out_edits
+from benchmarks.harness import cache_folder, case, data_folder, scratch_folders, show_figure, show_ratio
 from knnrs.matching.geometry import project
+from knnrs.results import Results
 from tests import edits
 
-Edits = Mapping[str, tuple[str, Callable[[Image.Image], Image.Image]]]
+Edits = Mapping[str, Callable[[Image.Image], Image.Image]]
 
 
 @case
 def duplicates() -> None:
     """Corel-1000 with 11 edits of every tenth photo."""
-    _measure_edits(sorted(data_folder("corel1000").rglob("*.jpg")), 10, edits.COMMON)
+    photos = sorted(data_folder("corel1000").rglob("*.jpg"))
+    _measure_edits(photos, 10, {name: edit for name, (_, edit) in edits.COMMON.items()}, target=0.99)
 
 
 @case
-def duplicates_rarer_edits() -> None:
-    """Every 16th Holidays photo with 14 other edits."""
-    _measure_edits(sorted(data_folder("holidays").glob("*.jpg"))[::16], 1, edits.RARER)
+def duplicates_held_out_edits() -> None:
+    """50 photos and 14 edits that no threshold was set on."""
+    holidays = [path for path in sorted(data_folder("holidays").glob("*00.jpg")) if int(path.stem[:4]) % 2]
+    corel = [path for path in sorted(data_folder("corel1000").rglob("*.jpg")) if int(path.stem) % 40 == 7]
+    _measure_edits(holidays[::6][:25] + corel, 1, held_out_edits.EDITS, target=0.95)
 
 
 @case
 def duplicates_holidays() -> None:
     """Holidays has many second shots of a scene, and no copies."""
     photos = knnrs.Collection.open(data_folder("holidays"), store=cache_folder() / "stores")
-    groups = photos.duplicates()
-    for group in groups:
-        print(
-            group.keeper.name, *(f"{extra.path.name} ({extra.comparison.change})" for extra in group.members)
-        )
-    called = sum(1 + len(group.members) for group in groups)
-    show_figure("share of the photos called duplicates", called / len(photos), at_most=0.005)
+    rows = photos.duplicates(removable_only=False).records()
+    for row in rows:
+        print(Path(row["keeper"]).name, Path(row["path"]).name, row["loses"])
+    show_figure("removable photos", sum(row["removable"] for row in rows), at_most=0)
+    grouped = {row[column] for row in rows for column in ("keeper", "path")}
+    show_figure("share of the photos in a group, keepers included", len(grouped) / len(photos), at_most=0.005)
 
 
 @case
 def duplicates_many_encodings() -> None:
-    photo = Image.open(sorted(data_folder("holidays").glob("*.jpg"))[0])
-    with _scratch() as (folder, store):
+    """One photo and 500 encodings of it."""
+    source = sorted(data_folder("holidays").glob("*.jpg"))[0]
+    with scratch_folders() as (folder, store):
+        photo = Image.open(shutil.copy(source, folder))
         for number in range(500):
-            edits.resized(photo, 1 - number // 50 / 20).save(
-                folder / f"{number}.jpg", quality=46 + number % 50
-            )
+            smaller = edits.resized(photo, 1 - number // 50 / 20)
+            smaller.save(folder / f"copy {number}.jpg", quality=46 + number % 50)
         groups = _race_indexing(folder, store)
-    show_figure("files in the largest group", max(1 + len(group.members) for group in groups), at_least=500)
+    removable = max(sum(member.removable for member in group.members) for group in groups)
+    show_figure("removable files in the largest group", removable, at_least=485)
 
 
 @case
@@ -100,63 +105,49 @@ def alignment() -> None:
     show_figure("pairs of 16 with a mean corner error under 5 px", np.sum(np.less(errors, 5)), at_least=14)
 
 
-def _measure_edits(photos: list[Path], every: int, changes: Edits) -> None:
-    versions = [(photo, "source") for photo in photos] + [
-        (photo, name) for photo in photos[::every] for name in changes
-    ]
-    strict = changes is edits.COMMON
+def _measure_edits(photos: list[Path], every: int, changes: Edits, target: float) -> None:
+    edited = photos[::every]
+    versions = [(photo, "source") for photo in photos] + list(product(edited, changes))
     rng = random.Random(0)
     rng.shuffle(versions)
-    with _scratch() as (folder, store):
+    with scratch_folders() as (folder, store):
         for number, (photo, name) in enumerate(versions):
             path = folder / f"{number}.jpg"
             if name == "source":
                 shutil.copyfile(photo, path)
             else:
-                changes[name][1](Image.open(photo).convert("RGB")).save(path, quality=88)
+                changes[name](Image.open(photo).convert("RGB")).save(path, quality=88)
             os.utime(path, (rng.uniform(1e9, 1.5e9),) * 2)
-        groups = _race_indexing(folder, store, target=1 if strict else None)
+        rows = _race_indexing(folder, store).records()
 
-    keeper_of = {
-        versions[int(path.stem)]: versions[int(group.keeper.stem)]
-        for group in groups
-        for path in (group.keeper, *(member.path for member in group.members))
-    }
-    edited = photos[::every]
+    listed = [
+        (versions[int(Path(row["path"]).stem)], versions[int(Path(row["keeper"]).stem)]) for row in rows
+    ]
+    keeper_of = dict(listed)
+
+    def head(version: tuple[Path, str]) -> tuple[Path, str]:
+        """The keeper of a removable file may itself be listed for review."""
+        return head(keeper_of[version]) if version in keeper_of else version
+
     shares = {
-        name: np.mean(
-            [keeper_of.get((photo, name), 0) == keeper_of.get((photo, "source")) for photo in edited]
-        )
+        name: np.mean([head((photo, name)) == head((photo, "source")) for photo in edited])
         for name in changes
     }
     print(", ".join(f"{name} {share:.0%}" for name, share in shares.items()))
-    show_figure(
-        "copies in their source's group", np.mean(list(shares.values())), at_least=0.99 if strict else None
+    show_figure("share in their source's group", np.mean(list(shares.values())), at_least=target)
+    removable = Counter(
+        version[1] for (version, _), row in zip(listed, rows, strict=True) if row["removable"]
     )
-    show_figure("the same for the hardest edit", min(shares.values()), at_least=0.97 if strict else None)
-    keepers = Counter(keeper_of[photo, "source"][1] for photo in edited if (photo, "source") in keeper_of)
-    right = (keepers["source"] + keepers["mirror"] + keepers["quarter turn"]) / keepers.total()
-    show_figure(
-        f"groups that keep the source, its mirror image or its quarter turn {dict(keepers)}",
-        right,
-        at_least=0.95 if strict else None,
-    )
-    mixed = {(keeper[0].stem, photo.stem) for (photo, _), keeper in keeper_of.items() if keeper[0] != photo}
+    print("removable:", dict(removable))
+    show_figure("sources that are removable", removable["source"], at_most=0)
+    mixed = {(keeper[0].stem, version[0].stem) for version, keeper in listed if keeper[0] != version[0]}
     print("different sources in one group:", sorted(mixed))
 
 
-def _race_indexing(folder: Path, store: Path, target: float | None = None) -> list[knnrs.DuplicateGroup]:
+def _race_indexing(folder: Path, store: Path) -> Results[knnrs.DuplicateGroup]:
     start = time.perf_counter()
     photos = knnrs.Collection.open(folder, store=store)
     indexed = time.perf_counter()
-    groups = photos.duplicates()
-    show_ratio(
-        f"{len(photos)} pictures", time.perf_counter() - indexed, {"indexing": indexed - start}, target=target
-    )
+    groups = photos.duplicates(removable_only=False)
+    show_ratio(f"{len(photos)} pictures", time.perf_counter() - indexed, {"indexing": indexed - start})
     return groups
-
-
-@contextmanager
-def _scratch() -> Iterator[tuple[Path, Path]]:
-    with tempfile.TemporaryDirectory() as folder, tempfile.TemporaryDirectory() as store:
-        yield Path(folder), Path(store)

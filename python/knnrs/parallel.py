@@ -1,10 +1,11 @@
 """Runs Python work that releases the GIL on every core, or on an executor of the caller's."""
 
+import functools
 from collections import deque
 from collections.abc import Callable, Generator, Iterable
 from concurrent.futures import Executor, Future, ThreadPoolExecutor
 from itertools import chain, islice
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from knnrs._core import get_num_threads
 
@@ -13,6 +14,16 @@ R = TypeVar("R")
 
 # An Executor does not say how many workers it has, so enough is queued for a small cluster.
 _EXECUTOR_LOOK_AHEAD = 512
+
+
+class cached_property(functools.cached_property[T]):
+    """Python 3.11's has one lock for all instances, so threads that decode in it would take turns."""
+
+    def __get__(self, instance: Any, owner: type | None = None) -> T:  # type: ignore[override]
+        if instance is None:
+            return self  # type: ignore[return-value]
+        value = vars(instance)[self.attrname] = self.func(instance)
+        return value
 
 
 def map_ordered(

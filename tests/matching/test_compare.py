@@ -117,6 +117,14 @@ def test_a_shot_from_another_place_is_similar(photo):
         assert compare(first, jpeg(other, 95)).kind == "similar"
 
 
+def test_two_crops_are_edits_but_a_frame_that_slid_and_bent_is_not(photo):
+    left, right = edits.part(photo, 0, 0, 0.8, 1), edits.part(photo, 0.2, 0, 1, 1)
+    bent = right.copy()
+    bent.paste(edits.part(edits.with_parallax(right), 0, 0, 1, 0.35))
+    assert compare(left, right).kind == "edited"
+    assert (compare(photo, bent).kind, compare(left, bent).change) == ("edited", "the framing has moved")
+
+
 def test_a_shot_from_the_same_place_is_no_copy(photo):
     others = {
         "hand shake": edits.exposure(photo, 1, shift=(1.3, -0.8)),

@@ -11,7 +11,7 @@ import pictures
 from knnrs.images.source import rereadable
 from knnrs.matching import geometry
 from knnrs.matching.change_mask import changed_boxes, measure_agreement
-from knnrs.matching.edits import describe_edit
+from knnrs.matching.edits import Overlap, describe_edit
 from knnrs.matching.lazy_image import LazyImage
 from knnrs.matching.photometric import photometric_error
 from knnrs.matching.registration import register
@@ -90,7 +90,8 @@ def test_a_change_has_to_stand_out_from_the_pairs_own_noise(noise):
 
 def test_the_fuller_version_and_the_words_for_both_directions(photo):
     def described(other, guess=None):
-        words, fuller, _ = describe_edit(*registered(photo, other, guess))
+        a, b, registration = registered(photo, other, guess)
+        words, fuller, _ = describe_edit(registration, Overlap.of(a, b, registration.transform))
         return fuller, tuple(words)
 
     shift = geometry.resizing(photo.size, photo.size, (30, 30))

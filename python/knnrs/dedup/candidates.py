@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from knnrs.features.tiny_image import standardised
-from knnrs.matching.thresholds import ALIKE_DISTANCE, LEAST_SCORE
+from knnrs.matching.thresholds import ALIKE_DISTANCE
 from knnrs.retrieval.self_join import voted_pairs
 from knnrs.store.snapshot import Snapshot
 from knnrs.vectors import IvfIndex
@@ -36,7 +36,6 @@ def likely_pairs(
     voted = voted_pairs(snapshot, against, executor=executor)
     if without_scenes:
         voted = voted.likely_copies()
-    voted = voted.take(np.flatnonzero(voted.score >= LEAST_SCORE))
     scores = dict.fromkeys(alike, _ALIKE_SCORE)
     for a, b, score in zip(voted.first.tolist(), voted.second.tolist(), voted.score.tolist(), strict=True):
         scores[a, b] = max(score, scores.get((a, b), 0))

@@ -25,34 +25,21 @@ _SAMPLE_PIXELS = 1 << 17
 
 
 class LatticeFit(NamedTuple):
-    """A JPEG rounds each coefficient to a lattice, and its source's lie evenly within half a step of that.
+    """A JPEG rounds each coefficient to a lattice, and its source's lie evenly within half a step."""
 
-    Attributes:
-        near: the share within a quarter step. That is a half for the source, and more for a descendant.
-        outside: the share beyond half a step, which cannot have been rounded to the JPEG's.
-    """
-
-    near: float = 0.5
-    outside: float = 0.0
+    near: float = 0.5  # The share within a quarter step: a half for the source, and more for a descendant.
+    outside: float = 0.0  # The share beyond half a step, which cannot have been rounded to the JPEG's.
 
 
 class Encoding(NamedTuple):
-    """The default stands for a lossless file, and for any whose losses cannot be told.
+    """The default stands for a lossless file, and for any whose losses cannot be told."""
 
-    Attributes:
-        tables: a JPEG's quantiser steps, for luma and then for chroma, in the file's own `orientation`.
-        subsampling: of a JPEG's chroma, as Pillow numbers it.
-        lossy_bytes: the length without tags of a lossy WebP, HEIF or AVIF, whose steps vary by block.
-        profile: the ICC profile.
-        indices: a digest of the palette indices, which are a label mask's content whatever their colours.
-    """
-
-    tables: tuple[tuple[int, ...], ...] = ()
-    subsampling: int = 2
-    orientation: int = 1
-    lossy_bytes: int = 0
+    tables: tuple[tuple[int, ...], ...] = ()  # A JPEG's quantiser steps for each channel.
+    subsampling: int = 2  # Of a JPEG's chroma, as Pillow numbers it.
+    orientation: int = 1  # Of a JPEG, whose blocks lie as it is stored.
+    lossy_bytes: int = 0  # The length without tags of a lossy WebP, HEIF or AVIF, whose steps vary by block.
     profile: bytes | None = None
-    indices: bytes | None = None
+    indices: bytes | None = None  # A digest of the palette indices, which are a label mask's content.
 
     @property
     def is_lossy(self) -> bool:

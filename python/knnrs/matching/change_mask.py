@@ -15,17 +15,11 @@ _CELL = 16
 
 
 class Agreement(NamedTuple):
-    """Shares of the cells with detail. The middle, where a picture has its subject, counts most.
+    """Shares of the cells with detail. The middle, where a picture has its subject, counts most."""
 
-    Attributes:
-        still: for each cell, whether it shows the same thing in the very same place.
-        unchanged: the share that is still, of those where both have detail. 0 if they are few.
-        correlated: the share that shows the same thing, of those where either has detail.
-    """
-
-    still: NDArray[np.bool_]
-    unchanged: float
-    correlated: float
+    still: NDArray[np.bool_]  # For each cell, whether it shows the same thing in the very same place.
+    unchanged: float  # The share that is still, of those where both have detail. 0 if they are few.
+    correlated: float  # The share that shows the same thing, of those where either has detail.
 
 
 def measure_agreement(registration: Registration) -> Agreement:

@@ -1,6 +1,7 @@
 """What sets two versions of one exposure apart, and the words for that."""
 
 from collections.abc import Iterator
+from typing import NamedTuple
 
 import cv2
 import numpy as np
@@ -14,7 +15,20 @@ from knnrs.matching.registration import Registration
 from knnrs.matching.thresholds import CLEAR_LEAD, ROUNDING
 
 
-def describe_edit(a: LazyImage, b: LazyImage, grid: Registration) -> tuple[list[str], int, list[Polygon]]:
+class Overlap(NamedTuple):
+    """How much of each picture is in the other, and whether the rest of it is a mere frame."""
+
+    shares: list[float]
+    framed: tuple[bool, bool]
+
+    @classmethod
+    def of(cls, a: LazyImage, b: LazyImage, transform: Matrix) -> "Overlap":
+        shares = [round(share, 2) for share in geometry.shares(transform, a.size, b.size)]
+        first = shares[0] < 1 and _is_framed(a, b, np.linalg.inv(transform))
+        return cls(shares, (first, shares[1] < 1 and _is_framed(b, a, transform)))
+
+
+def describe_edit(grid: Registration, overlap: Overlap) -> tuple[list[str], int, list[Polygon]]:
     """The `words`, `fuller` and `changed` of a `MatchResult`."""
     transform, inverse, valid = grid.transform, np.linalg.inv(grid.transform), grid.valid[::2, ::2]
     # At half the size, colour is as sharp as brightness.
@@ -26,8 +40,7 @@ def describe_edit(a: LazyImage, b: LazyImage, grid: Registration) -> tuple[list[
     gain, gap = np.median(gaps.mean(axis=1)), np.median(np.abs(gaps).mean(axis=1))
     chromas = (cv2.cvtColor(each, cv2.COLOR_RGB2YCrCb)[telling][:, 1:] for each in pixels)
     greys = [bool(chroma.std() < ROUNDING) for chroma in chromas]
-    shares = [round(share, 2) for share in geometry.shares(transform, a.size, b.size)]
-    framed = shares[0] < 1 and _is_framed(a, b, inverse), shares[1] < 1 and _is_framed(b, a, transform)
+    shares, framed = overlap
 
     def words(side: int) -> Iterator[str]:
         if shares[side] < 1:

@@ -4,7 +4,6 @@ import math
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, field
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -19,6 +18,7 @@ from knnrs.images.encoding import Encoding, read_encoding
 from knnrs.images.metadata import Metadata, read_metadata
 from knnrs.images.samples import read_samples
 from knnrs.images.source import RereadableSource, digest_of, open_source
+from knnrs.parallel import cached_property
 
 
 @dataclass(eq=False)

@@ -19,18 +19,12 @@ _TRACKED = 80
 
 
 class Registration(NamedTuple):
-    """What two pictures share, on a grid no finer than the coarser one's pixels.
+    """What two pictures share, on a grid no finer than the coarser one's pixels."""
 
-    Attributes:
-        transform: from the first picture to the second, refined.
-        to_second: from the grid to the second picture.
-        valid: where both pictures are, short of their edges.
-    """
-
-    transform: Matrix
-    to_second: Matrix
+    transform: Matrix  # From the first picture to the second, refined.
+    to_second: Matrix  # From the grid to the second picture.
     pixels: tuple[Pixels, Pixels]
-    valid: NDArray[np.bool_]
+    valid: NDArray[np.bool_]  # Where both pictures are, short of their edges.
 
 
 def register(a: LazyImage, b: LazyImage, affine: Matrix, points: NDArray[np.float32]) -> Registration:

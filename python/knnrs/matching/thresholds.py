@@ -2,8 +2,7 @@
 
 # Which pairs are compared
 ALIKE_DISTANCE = 150.0  # The standardised tiny images of a picture and of its resized copy are nearer.
-LEAST_SCORE = 0.3  # Under one in a hundred of the self-join's pairs below this align, and they are most.
-LIKELY_SCORE = 0.45  # Pairs below this are given up unless their strongest points match.
+LIKELY_SCORE = 0.45  # The self-join's pairs below this are given up unless their strongest points match.
 
 # Alignment
 RATIO = 0.85  # Lowe's ratio test, looser than his 0.8 since the geometry is checked next.
@@ -24,7 +23,7 @@ PATCH_SHARE = 0.02  # If all but this share of the blocks come out exactly, thos
 RATE_EXCESS = 1.3  # A WebP or HEIF this much longer than an equally faithful JPEG holds something more.
 INHERITED_SHARE = 0.15  # A picture with this many more coefficients near a JPEG's lattice was made from it.
 OUTSIDE_SHARE = 0.01  # A picture with more of them outside a JPEG's quantiser cells is not its source.
-CLEAR_LEAD = 2.0  # Where each picture predicts the other, the source misses by this many times less.
+CLEAR_LEAD = 2.0  # An error is clearly less than another if it is this many times less.
 
 # Edited or similar, from cells of 16 x 16 pixels
 CORRELATION = 0.6  # Two cells show the same thing. Compression at quality 15 leaves about 0.8.

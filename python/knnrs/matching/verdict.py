@@ -11,7 +11,7 @@ from knnrs.features.tiny_image import tiny_distance
 from knnrs.matching import geometry, thresholds
 from knnrs.matching.alignment import Alignment, align
 from knnrs.matching.change_mask import measure_agreement
-from knnrs.matching.edits import describe_edit, describe_move
+from knnrs.matching.edits import Overlap, describe_edit, describe_move
 from knnrs.matching.geometry import Matrix, Polygon, Size, project
 from knnrs.matching.lazy_image import LazyImage
 from knnrs.matching.registration import register
@@ -23,22 +23,15 @@ _NO_POINTS = np.empty((0, 2, 2), np.float32)
 
 
 class MatchResult(NamedTuple):
-    """What came of a pair. `transform` and `points` are those of an `Alignment`.
-
-    Attributes:
-        words: how the second picture differs from the first, and the first from the second.
-        fuller: 1 if the first seems to be the fuller version, and -1 if the second does.
-        changed: the corners, in the second picture, of each region that differs.
-        reproduces: whether the first can stand in for the second, and the second for the first.
-    """
+    """What came of a pair. `transform` and `points` are those of an `Alignment`."""
 
     kind: Verdict
     transform: Matrix | None
     points: NDArray[np.float32]
-    words: Sequence[str]
-    fuller: int = 0
-    changed: Sequence[Polygon] = ()
-    reproduces: tuple[bool, bool] = (False, False)
+    words: Sequence[str]  # How the second picture differs from the first, and the first from the second.
+    fuller: int = 0  # 1 if the first seems to be the fuller version, and -1 if the second does.
+    changed: Sequence[Polygon] = ()  # The corners, in the second picture, of each region that differs.
+    reproduces: tuple[bool, bool] = (False, False)  # Whether each can stand in for the other.
 
     @classmethod
     def of_copy(cls, first: Size, second: Size) -> "MatchResult":
@@ -109,9 +102,14 @@ def _relate(a: LazyImage, b: LazyImage, alignment: Alignment) -> MatchResult:
         return UNRELATED if np.median(agreement.still[*cells.T]) else similar("another viewpoint")
     if agreement.correlated < thresholds.CORRELATED_SHARE or agreement.unchanged < thresholds.UNCHANGED_SHARE:
         return similar("parts of the picture differ")
+    # A camera that moves shows something new and loses something, as an edit seldom does. None mirrors.
+    overlap = Overlap.of(a, b, registration.transform)
+    slid = max(overlap.shares) < 1 and not any(overlap.framed) and not alignment.mirrored
+    if slid and thresholds.CLEAR_LEAD * (1 - agreement.unchanged) > 1 - thresholds.UNCHANGED_SHARE:
+        return similar("the framing has moved")
     if a.metadata.is_other_exposure(b.metadata):
         return similar("the camera recorded two exposures")
-    return MatchResult("edited", registration.transform, points, *describe_edit(a, b, registration))
+    return MatchResult("edited", registration.transform, points, *describe_edit(registration, overlap))
 
 
 def _fits(a: LazyImage, b: LazyImage, affine: Matrix, points: NDArray[np.float32]) -> bool:

@@ -22,7 +22,8 @@ _VOTING_POINTS = 192
 _PROBES = 2
 _NEIGHBORS = 12
 _PARTNERS = 16
-_LEAST_VOTE = 1.5
+# Fewer than one in a hundred of the pairs below this vote align, and they are most of the pairs.
+_LEAST_VOTE = 1.7
 _LEAST_VOTERS = 4
 # The vote that scores 0.5.
 _MIDDLE_VOTE = 4.0
