@@ -39,7 +39,7 @@ def check(requirement, already_installed, scratch):
 
         matches = knnrs("search photos query.jpg")
         assert Path(matches[0]["path"]).name.startswith("coffee"), matches
-        copies = {Path(row["path"]).name for row in knnrs("duplicates photos backup --prefer photos")}
+        copies = {Path(row["path"]).name for row in knnrs("duplicates photos backup --prefer photos --all")}
         assert {"IMG_0042.jpg", "cat-mirrored.jpg", "coffee-cropped.jpg"} <= copies, copies
         labels = knnrs("classify labelled unlabelled")
         assert sum(Path(row["path"]).name.startswith(row["label"]) for row in labels) >= 10, labels

@@ -157,6 +157,21 @@ def test_the_file_that_holds_more_stays_whatever_its_age(tmp_path, name, step):
     assert {Path(row["path"]).relative_to(tmp_path).as_posix(): row["loses"] for row in rows} == expected
 
 
+def test_a_file_managers_tags_count_and_a_browsers_note_does_not(tmp_path):
+    for name, data in {"a.jpg": PLAIN, "b.jpg": saved(HALF), "c.jpg": saved(HALF, quality=70)}.items():
+        (tmp_path / name).write_bytes(data)
+    try:
+        os.setxattr(tmp_path / "b.jpg", "user.xdg.tags", b"favourite")
+        os.setxattr(tmp_path / "c.jpg", "user.xdg.origin.url", b"https://example.org/c.jpg")
+    except (AttributeError, OSError):
+        pytest.skip("no extended attributes here")
+    rows = Collection.open(tmp_path).duplicates(removable_only=False).records()
+    assert [(Path(row["path"]).name, row["loses"]) for row in rows] == [
+        ("c.jpg", ""),
+        ("b.jpg", "a file manager's tags"),
+    ]
+
+
 def test_a_damaged_file_is_reported_and_is_neither_keeper_nor_removable(tmp_path, caplog):
     (tmp_path / "cut.jpg").write_bytes(PLAIN[: len(PLAIN) * 9 // 10] + b"\xff\xd9")
     shutil.copy(tmp_path / "cut.jpg", tmp_path / "cut again.jpg")

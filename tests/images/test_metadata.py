@@ -216,7 +216,7 @@ def test_exif_is_compared_tag_by_tag_across_formats(format, order):
     original, export = saved(exif=exif()), saved(format, exif=exif(order))
     assert lost(export, original) == lost(original, export) == ()
     assert lost(export, saved(exif=exif(gps=False))) == ("GPS",)
-    assert lost(export, saved(exif=exif(time="2020:01:02 04:04:05"))) == ("a date",)
+    assert lost(export, saved(exif=exif(time="2020:01:02 04:04:05"))) == ("the time it was taken",)
     assert lost(export) == ("GPS", "a date", "camera settings")
 
 

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterable, Iterator, Sequence
 
+from knnrs.dedup.attributes import lacking_attributes
 from knnrs.dedup.candidates import ItemPair
 from knnrs.dedup.files import File, Files
 from knnrs.dedup.places import same_file
@@ -68,6 +69,7 @@ class KeeperRules:
             yield "the version that the keeper was made from"
         yield from member.metadata.lacking_in(keeper.metadata)
         yield from self._files.sidecars.lacking(member.path, keeper.path)
+        yield from lacking_attributes(member.path, keeper.path)
         if member.is_linked_to:
             yield "what a link leads to"
 

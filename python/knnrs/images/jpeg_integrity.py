@@ -8,20 +8,21 @@ import re
 import struct
 from collections.abc import Iterator
 from itertools import product
-from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from knnrs.images.formats import PIXEL_LIMIT
+from knnrs.images.jpeg_segments import EOI, RST0, RST7, SOI, SOS, Segment, read_segments
 
 CUT_OFF = "is cut off"
 ZERO_FILLED = "has zeros in place of picture data"
 CORRUPT = "has corrupt picture data"
 
-_DHT, _DAC, _RST0, _SOI, _EOI, _SOS, _DQT, _DRI = 0xC4, 0xCC, 0xD0, 0xD8, 0xD9, 0xDA, 0xDB, 0xDD
+_DHT, _DAC, _DQT, _DRI = 0xC4, 0xCC, 0xDB, 0xDD
 _SEQUENTIAL_HUFFMAN, _SEQUENTIAL, _PROGRESSIVE = {0xC0, 0xC1}, {0xC0, 0xC1, 0xC9}, {0xC2, 0xCA}
 _FRAMES = _SEQUENTIAL | _PROGRESSIVE
+_DECODING = {*_FRAMES, _DHT, _DAC, _DQT, _DRI, SOS}
 _RESTART_CYCLE = 8
 _COEFFICIENTS = 64
 # The end of a sequential scan's header: first and last coefficient, and low bits left for later scans.
@@ -36,42 +37,33 @@ _PADDED_SHARE = 0.25
 _EXTRANEOUS = re.compile(r"(\d+) extraneous bytes before marker")
 
 
-class _Segment(NamedTuple):
-    """A marker, its parameters and, after a scan header, the coded data with its restart markers."""
-
-    marker: int
-    body: bytes
-    scan: memoryview
-    restarts: NDArray[np.intp]
-
-
 def find_jpeg_damage(data: bytes) -> str | None:
     """Raises IndexError or struct.error for a file that ends before its end marker."""
-    segments = list(_segments(data))
+    segments = [each for each in read_segments(data) if each.marker in _DECODING]
     frame = next((segment for segment in segments if segment.marker in _FRAMES), None)
     if frame is None:  # Lossless or hierarchical coding.
         return None
-    if damage := _structural_damage(frame, [segment for segment in segments if segment.marker == _SOS]):
+    if damage := _structural_damage(frame, [segment for segment in segments if segment.marker == SOS]):
         return damage
     height, width = struct.unpack_from(">HH", frame.body, 1)
     return _coding_damage(frame, segments) if height * width <= PIXEL_LIMIT else None
 
 
-def _structural_damage(frame: _Segment, scans: list[_Segment]) -> str | None:
+def _structural_damage(frame: Segment, scans: list[Segment]) -> str | None:
     # A file that was cut between two scans decodes without a warning, only less sharp or grey.
     finished: set[tuple[int, int]] = set()
     for scan in scans:
         first, last, bits = _ALL_AT_ONCE if frame.marker in _SEQUENTIAL else scan.body[-3:].rjust(3, b"\0")
         if bits & 0x0F == 0:
             finished.update(product(scan.body[1:-3:2], range(first, last + 1)))
-        numbers = np.asarray(scan.scan)[scan.restarts + 1] - _RST0
+        numbers = np.asarray(scan.scan)[_restarts(scan) + 1] - RST0
         if np.any(numbers != np.arange(len(numbers)) % _RESTART_CYCLE):
             return "has restart markers out of order"
     return None if finished.issuperset(product(frame.body[6::3], range(_COEFFICIENTS))) else CUT_OFF
 
 
-def _coding_damage(frame: _Segment, segments: list[_Segment]) -> str | None:
-    scans = [segment for segment in segments if segment.marker == _SOS]
+def _coding_damage(frame: Segment, segments: list[Segment]) -> str | None:
+    scans = [segment for segment in segments if segment.marker == SOS]
     warning = _first_warning(frame, segments)
     padding = 0
     if match := _EXTRANEOUS.search(warning):
@@ -91,37 +83,22 @@ def _coding_damage(frame: _Segment, segments: list[_Segment]) -> str | None:
     return None
 
 
-def _segments(data: bytes) -> Iterator[_Segment]:
-    """The segments that decoding needs, up to the first end marker. Bytes between them are passed over."""
-    octets = np.frombuffer(data, np.uint8)
-    markers = np.flatnonzero(octets[:-1] == 0xFF)
-    markers = markers[(octets[markers + 1] != 0) & (octets[markers + 1] != 0xFF)]
-    is_restart = (octets[markers + 1] >= _RST0) & (octets[markers + 1] < _SOI)
-    restarts, markers = markers[is_restart], markers[~is_restart]
-
-    def next_marker(start: int) -> int:
-        return int(markers[markers.searchsorted(start)])
-
-    at = next_marker(2)
-    while (marker := data[at + 1]) != _EOI:
-        end = at + 2 + struct.unpack_from(">H", data, at + 2)[0]
-        following = next_marker(end)
-        if marker in _FRAMES or marker in (_DHT, _DAC, _DQT, _DRI, _SOS):
-            stop = following if marker == _SOS else end
-            within = restarts[restarts.searchsorted(end) : restarts.searchsorted(stop)] - end
-            yield _Segment(marker, data[at + 4 : end], memoryview(data)[end:stop], within)
-        at = following
+def _restarts(scan: Segment) -> NDArray[np.intp]:
+    """Where the restart markers are in a scan's coded data."""
+    octets = np.asarray(scan.scan)
+    places = np.flatnonzero(octets[:-1] == 0xFF)
+    return places[(octets[places + 1] >= RST0) & (octets[places + 1] <= RST7)]
 
 
-def _first_warning(frame: _Segment, segments: list[_Segment]) -> str:
+def _first_warning(frame: Segment, segments: list[Segment]) -> str:
     import simplejpeg  # type: ignore[import-untyped]
 
-    parts: list[bytes | memoryview] = [bytes([0xFF, _SOI])]
-    for marker, body, scan, _ in segments:
-        if marker == _SOS and frame.marker in _SEQUENTIAL:
+    parts: list[bytes | memoryview] = [bytes([0xFF, SOI])]
+    for _, marker, _, body, scan in segments:
+        if marker == SOS and frame.marker in _SEQUENTIAL:
             body = body[:-3] + _ALL_AT_ONCE
         parts += [struct.pack(">BBH", 0xFF, marker, len(body) + 2), body, scan]
-    stream = b"".join([*parts, bytes([0xFF, _EOI])])
+    stream = b"".join([*parts, bytes([0xFF, EOI])])
     try:
         simplejpeg.decode_jpeg(stream, "CMYK" if frame.body[5] == 4 else "GRAY", min_height=1, min_width=1)
     except ValueError as error:
@@ -129,21 +106,22 @@ def _first_warning(frame: _Segment, segments: list[_Segment]) -> str:
     return ""
 
 
-def _is_padded(scan: _Segment, count: int) -> bool:
+def _is_padded(scan: Segment, count: int) -> bool:
     """Whether `count` unused bytes are a writer's zeros, rather than data that a derailed decoder left."""
     octets = np.asarray(scan.scan)
     if not octets[-count:].any():
         return True
-    padded = (octets[scan.restarts - 1] == 0) & (octets[scan.restarts - 2] != 0xFF)
+    restarts = _restarts(scan)
+    padded = (octets[restarts - 1] == 0) & (octets[restarts - 2] != 0xFF)
     return bool(padded.size and padded.mean() >= _PADDED_SHARE)
 
 
-def _zeros_code_flat_blocks(segments: list[_Segment]) -> Iterator[bool]:
+def _zeros_code_flat_blocks(segments: list[Segment]) -> Iterator[bool]:
     """For each scan, whether the first code of all its AC tables, which is zero bits, ends the block."""
     first_symbols = {_AC_TABLE | 1: _END_OF_BLOCK}  # As in the standard tables, which a file may leave out.
-    for marker, body, _, _ in segments:
+    for _, marker, _, body, _ in segments:
         while marker == _DHT and len(body) > _TABLE_HEADER:
             first_symbols[body[0]] = body[_TABLE_HEADER]
             body = body[_TABLE_HEADER + sum(body[1:_TABLE_HEADER]) :]
-        if marker == _SOS:
+        if marker == SOS:
             yield all(first_symbols.get(_AC_TABLE | ids & 0x0F) == _END_OF_BLOCK for ids in body[2:-3:2])

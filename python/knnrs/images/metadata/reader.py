@@ -5,16 +5,16 @@ from typing import IO
 
 from knnrs.images.decode import whole_file
 from knnrs.images.formats import HEADER_BYTES, identify
-from knnrs.images.metadata.bmp import bmp_tags
+from knnrs.images.metadata.containers.bmp import bmp_tags
+from knnrs.images.metadata.containers.gif import gif_tags
+from knnrs.images.metadata.containers.heif import heif_tags
+from knnrs.images.metadata.containers.jpeg import jpeg_tags
+from knnrs.images.metadata.containers.jpeg2000 import jpeg2000_tags
+from knnrs.images.metadata.containers.png import png_tags
+from knnrs.images.metadata.containers.pnm import pnm_tags
+from knnrs.images.metadata.containers.webp import webp_tags
 from knnrs.images.metadata.exif import tiff_tags
-from knnrs.images.metadata.gif import gif_tags
-from knnrs.images.metadata.heif import heif_tags
-from knnrs.images.metadata.jpeg import jpeg_tags
-from knnrs.images.metadata.jpeg2000 import jpeg2000_tags
-from knnrs.images.metadata.png import png_tags
-from knnrs.images.metadata.pnm import pnm_tags
 from knnrs.images.metadata.tags import Metadata, Tag, or_opaque
-from knnrs.images.metadata.webp import webp_tags
 
 _WALKS: dict[str | None, Callable[[bytes], Iterator[Tag]]] = {
     "JPEG": jpeg_tags,

@@ -10,12 +10,12 @@ from collections import defaultdict
 from collections.abc import Iterator
 
 from knnrs.images.metadata import words
-from knnrs.images.metadata.boxes import Box, box_tags, children, split_boxes
 from knnrs.images.metadata.color import code_point_tags, profile_tags
 from knnrs.images.metadata.common import density_tags, trailer_tags
+from knnrs.images.metadata.containers.boxes import Box, box_tags, children, split_boxes
+from knnrs.images.metadata.containers.heif_items import Item, ItemTable
 from knnrs.images.metadata.exif import exif_tags
 from knnrs.images.metadata.extents import Extents
-from knnrs.images.metadata.heif_items import Item, ItemTable
 from knnrs.images.metadata.tags import Tag, digest, frames_tag, tag
 from knnrs.images.metadata.xmp import xmp_tags
 

@@ -3,9 +3,9 @@
 import struct
 from collections.abc import Iterator
 
-from knnrs.images.metadata.boxes import Box, box_tags, children, split_boxes
 from knnrs.images.metadata.color import profile_tags
 from knnrs.images.metadata.common import METRE, comment_tags, density_tags, trailer_tags, unknown_tag
+from knnrs.images.metadata.containers.boxes import Box, box_tags, children, split_boxes
 from knnrs.images.metadata.extents import cut
 from knnrs.images.metadata.tags import Tag, tag
 from knnrs.images.metadata.words import EMBEDDED_IMAGE, PROFILE

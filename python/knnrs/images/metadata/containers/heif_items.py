@@ -3,7 +3,7 @@
 from collections import defaultdict
 from dataclasses import dataclass, field
 
-from knnrs.images.metadata.boxes import Box, Fields, children
+from knnrs.images.metadata.containers.boxes import Box, Fields, children
 from knnrs.images.metadata.extents import Extents
 
 _TABLES = (b"hdlr", b"dinf", b"pitm", b"iinf", b"iloc", b"iref", b"iprp", b"idat")

@@ -8,9 +8,9 @@ from collections.abc import Callable, Iterator
 from knnrs.images.metadata import rewritten, words
 from knnrs.images.metadata.color import chromaticity_tags, code_point_tags, gamma_tags, profile_tags
 from knnrs.images.metadata.common import METRE, as_utf8, comment_tags, density_tags, trailer_tags, unknown_tag
+from knnrs.images.metadata.containers.imagemagick import RAW_PROFILE, Repeats, raw_profile
 from knnrs.images.metadata.exif import exif_tags
 from knnrs.images.metadata.extents import cut
-from knnrs.images.metadata.imagemagick import RAW_PROFILE, Repeats, raw_profile
 from knnrs.images.metadata.iptc import iptc_tags, photoshop_tags
 from knnrs.images.metadata.tags import Tag, digest, frames_tag, or_opaque, tag
 from knnrs.images.metadata.xmp import XMP_PREFIX, xmp_tags

@@ -1,12 +1,10 @@
 """The segments of a JPEG file, before and between its scans, and what follows its end."""
 
-import re
 import struct
 from collections import defaultdict
 from collections.abc import Iterator
 
-import numpy as np
-
+from knnrs.images.jpeg_segments import EOI, SOS, read_segments
 from knnrs.images.metadata import words
 from knnrs.images.metadata.color import profile_tags
 from knnrs.images.metadata.common import RESOLUTION_UNITS, comment_tags, density_tags, trailer_tags
@@ -19,12 +17,9 @@ from knnrs.images.metadata.tags import Tag, or_opaque, tag
 from knnrs.images.metadata.xmp import XMP_PREFIX, xmp_tags
 
 _APP0, _APP1, _APP2, _APP13, _APP15 = 0xE0, 0xE1, 0xE2, 0xED, 0xEF
-_RST0, _RST7, _EOI, _SOS, _COM = 0xD0, 0xD7, 0xD9, 0xDA, 0xFE
+_COM = 0xFE
 # Frame headers, tables, scan headers, the number of lines and the restart interval.
-_CODING = {*range(0xC0, 0xD0), *range(_SOS, 0xDE)} - {0xC8}
-_MARKER = re.compile(rb"\xff[^\x00\xff]")
-# The search for a scan's end doubles its window: little waste on a short scan, in the cache on a long one.
-_FIRST_WINDOW, _LARGEST_WINDOW = 1 << 14, 1 << 18
+_CODING = {*range(0xC0, 0xD0), *range(SOS, 0xDE)} - {0xC8}
 
 _ICC_PREFIX, _MPF_PREFIX = b"ICC_PROFILE\0", b"MPF\0"
 _EXTENDED_XMP_PREFIX = b"http://ns.adobe.com/xmp/extension/\0"
@@ -43,49 +38,23 @@ _DESCRIBED_WITHIN = 4096  # An embedded image's own segments say this early what
 def jpeg_tags(data: bytes) -> Iterator[Tag]:
     pieces: defaultdict[bytes, list[bytes]] = defaultdict(list)
     index: tuple[int, bytes] | None = None
-    position = 2
-    while True:
-        match = _MARKER.search(data, position)
-        if match is None:
-            raise ValueError("the picture has no end")
-        if not is_padding(stray := data[position : match.start()]):
+    for stray, marker, start, payload, _ in read_segments(data):
+        if not is_padding(stray):
             yield tag("data between segments", "stray", stray)
-        marker, position = match[0][1], match.end()
-        if marker == _EOI:
-            break
-        start = position + 2
-        payload = cut(data, start, int.from_bytes(data[position:start]) - 2)
-        position = start + len(payload)
-        if marker == _SOS:
-            position = _end_of_scan(data, position)
-        elif marker in _CODING:
+        if marker in _CODING or marker == EOI:
             continue
-        elif prefix := next((p for m, p in _SPREAD if m == marker and payload.startswith(p)), None):
+        if prefix := next((p for m, p in _SPREAD if m == marker and payload.startswith(p)), None):
             pieces[prefix].append(payload.removeprefix(prefix))
         elif marker == _APP2 and payload.startswith(_MPF_PREFIX) and index is None:
             index = start + len(_MPF_PREFIX), payload.removeprefix(_MPF_PREFIX)
         else:
             yield from _segment_tags(marker, payload)
     yield from _spread_tags(pieces)
-    rest = Extents(data[position:])
+    rest = Extents(data[start:])
     if index is not None:
-        yield from or_opaque(_mpf_tags(index[1], rest, index[0] - position), index[1], "MPF index")
+        yield from or_opaque(_mpf_tags(index[1], rest, index[0] - start), index[1], "MPF index")
     for trailer in rest.unclaimed():
         yield from trailer_tags(trailer)
-
-
-def _end_of_scan(data: bytes, position: int) -> int:
-    """Where the next marker other than a restart is. NumPy finds it several times faster than `re`."""
-    size = _FIRST_WINDOW
-    while position < len(data) - 1:
-        window = np.frombuffer(data, np.uint8, min(size + 1, len(data) - position), position)
-        places = np.flatnonzero(window[:-1] == 0xFF)
-        codes = window[places + 1]
-        markers = places[(codes != 0) & (codes != 0xFF) & ((codes < _RST0) | (codes > _RST7))]
-        if len(markers):
-            return position + int(markers[0])
-        position, size = position + size, min(2 * size, _LARGEST_WINDOW)
-    return len(data)
 
 
 def _segment_tags(marker: int, payload: bytes) -> Iterator[Tag]:

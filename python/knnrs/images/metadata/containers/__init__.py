@@ -1,0 +1,1 @@
+"""A walk for each picture format, which accounts for every byte of a file."""
