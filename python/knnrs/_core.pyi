@@ -11,6 +11,7 @@ _Ids = NDArray[np.int64]
 _Distances = NDArray[np.floating[Any]]
 
 __version__: str
+MOST_THREADS: int
 
 def box_means(
     integrals: NDArray[np.float64], xs: NDArray[np.int32], ys: NDArray[np.int32], boxes: NDArray[np.int32]

@@ -217,7 +217,7 @@ def test_exif_is_compared_tag_by_tag_across_formats(format, order):
     assert lost(export, original) == lost(original, export) == ()
     assert lost(export, saved(exif=exif(gps=False))) == ("GPS",)
     assert lost(export, saved(exif=exif(time="2020:01:02 04:04:05"))) == ("the time it was taken",)
-    assert lost(export) == ("GPS", "a date", "camera settings")
+    assert lost(export) == ("GPS", "the time it was taken", "camera settings")
 
 
 def test_exif_that_pillow_would_skip_is_content():

@@ -6,6 +6,7 @@ import click
 
 from knnrs.cache import forget_models
 from knnrs.cli.options import FOLDER, note, store_option
+from knnrs.cli.threads import threads_option
 from knnrs.errors import StoreError
 from knnrs.report.text import file_size
 from knnrs.store.inventory import forget, store_info
@@ -14,6 +15,7 @@ from knnrs.store.inventory import forget, store_info
 @click.command("forget")
 @click.argument("folders", metavar="FOLDER...", type=FOLDER, nargs=-1, required=True)
 @store_option
+@threads_option
 def command(folders: tuple[Path, ...], store: Path | None) -> None:
     """Delete all that knnrs has stored about each FOLDER, which need not exist any more.
 

@@ -13,6 +13,7 @@ from typing import Any, NoReturn
 import click
 
 from knnrs.cli.terminal import note, reporting
+from knnrs.cli.threads import avoid_nested_pools
 from knnrs.errors import KnnrsError
 
 # 1 is left to commands that report a finding, as it is in grep and diff.
@@ -45,6 +46,7 @@ class LazyGroup(click.Group):
         # Looking for cycles among imports and listings, and once more at exit, is a tenth of a search.
         gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
         atexit.register(gc.freeze)
+        avoid_nested_pools()
         try:
             with reporting(), warnings.catch_warnings():
                 warnings.filterwarnings(

@@ -14,6 +14,7 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 import click
 
 from knnrs.cli.terminal import note
+from knnrs.cli.threads import threads_option
 from knnrs.report.records import write_csv, write_json, write_table
 from knnrs.store.walk import promises_picture
 
@@ -158,6 +159,7 @@ def format_options(command: Callback) -> Callback:
 
     @click.option("--json", "as_json", is_flag=True, help="Print JSON in place of a table.")
     @click.option("--csv", "as_csv", is_flag=True, help="Print CSV in place of a table.")
+    @threads_option
     @functools.wraps(command)
     def with_output(as_json: bool, as_csv: bool, html: Path | None = None, **others: Any) -> Any:
         if as_json and as_csv:

@@ -1,17 +1,21 @@
 """The pairs of pictures that are worth comparing: from the self-join, and from alike tiny images."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from concurrent.futures import Executor
+from contextlib import suppress
+from functools import partial
+from pathlib import Path
 
 import cv2
 import numpy as np
 from numpy.typing import NDArray
 
+from knnrs.errors import StoreError
 from knnrs.features.tiny_image import standardised
 from knnrs.matching.thresholds import ALIKE_DISTANCE
 from knnrs.retrieval.self_join import voted_pairs
 from knnrs.store.snapshot import Snapshot
-from knnrs.vectors import IvfIndex
+from knnrs.vectors import IvfIndex, load_arrays, save_arrays
 
 KINDS = ("sift", "tiny_image")
 
@@ -28,6 +32,31 @@ def likely_pairs(
     """Pairs with scores from 0 to 1, the likeliest first. `without_scenes` drops most similar pairs."""
     if not len(snapshot) or (against is not None and not len(against)):
         return {}
+    find = partial(_find_pairs, snapshot, against, executor, without_scenes)
+    if against is None:
+        name = "version-candidates-1" if without_scenes else "candidates-1"
+        with suppress(StoreError):  # A store that is read-only.
+            return snapshot.cached_index(name, KINDS, partial(_save, find), _load)
+    return find()
+
+
+def _save(find: Callable[[], dict[ItemPair, float]], directory: Path, previous: Path | None) -> None:
+    scores = find()
+    arrays = {
+        "pairs": np.array(list(scores), np.int64).reshape(-1, 2),
+        "scores": np.array([*scores.values()]),
+    }
+    save_arrays(directory / "candidates", "candidates", arrays, {})
+
+
+def _load(directory: Path) -> dict[ItemPair, float]:
+    file = load_arrays(directory / "candidates", "candidates")
+    return dict(zip(map(tuple, file["pairs"].tolist()), file["scores"].tolist(), strict=True))
+
+
+def _find_pairs(
+    snapshot: Snapshot, against: Snapshot | None, executor: Executor | None, without_scenes: bool
+) -> dict[ItemPair, float]:
     if against is None:
         alike = alike_pairs(snapshot, range(len(snapshot)))
     else:

@@ -13,10 +13,9 @@ from typing import NamedTuple
 
 from knnrs.dedup.places import Places
 from knnrs.dedup.sidecars import Sidecars
-from knnrs.dedup.verifier import read_item
+from knnrs.dedup.verifier import current_files
 from knnrs.images.integrity import find_damage
 from knnrs.images.metadata import Metadata, read_metadata
-from knnrs.images.source import digest_of
 from knnrs.parallel import map_ordered
 from knnrs.progress import track
 from knnrs.store.snapshot import Snapshot
@@ -98,12 +97,8 @@ class Files:
 
 def _inspect(snapshot: Snapshot, item: int) -> _Inspection:
     """Sizes and times do not show every rewrite, and people delete by what is found here."""
-    paths = []
-    for path in snapshot.paths(item):
-        with suppress(OSError):
-            paths += [path] if digest_of(path).hex() == snapshot.digest(item) else []
-    try:
-        data = read_item(snapshot, item)
-    except OSError:
-        return _Inspection([])
-    return _Inspection(paths, read_metadata(io.BytesIO(data)), find_damage(data))
+    files = current_files(snapshot, item)
+    for first, data in files:
+        paths = [first, *(path for path, _ in files)]
+        return _Inspection(paths, read_metadata(io.BytesIO(data)), find_damage(data))
+    return _Inspection([])

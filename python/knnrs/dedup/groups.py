@@ -83,8 +83,12 @@ def find_duplicates(
 ) -> Results[DuplicateGroup]:
     """The groups in the order of their keepers' paths. The removable files are the same either way."""
     links = likely_pairs(snapshot, None, executor, without_scenes=True)
-    verifier = PairVerifier(snapshot, None, executor, links)
-    files = Files(snapshot, places, executor)
+    with PairVerifier(snapshot, None, executor, links) as verifier:
+        return _find_groups(verifier, Files(snapshot, places, executor), removable_only)
+
+
+def _find_groups(verifier: PairVerifier, files: Files, removable_only: bool) -> Results[DuplicateGroup]:
+    snapshot, links = verifier.snapshots[0], verifier.candidates
     files.inspect(snapshot.copied().tolist())
     lossless, lossy = (KeeperRules(verifier, files, lossless=each) for each in (True, False))
     more_links = partial(alike_pairs, snapshot)

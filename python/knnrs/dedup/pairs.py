@@ -43,8 +43,14 @@ class Pair:
 
 def find_pairs(snapshot: Snapshot, against: Snapshot | None, executor: Executor | None) -> Results[Pair]:
     """The pairs in the order of their paths. Within one collection, each is given once."""
-    verifier = PairVerifier(snapshot, against, executor, likely_pairs(snapshot, against, executor))
-    if against is None:
+    with PairVerifier(snapshot, against, executor, likely_pairs(snapshot, against, executor)) as verifier:
+        _relate(verifier)
+    return Results(sorted(_file_pairs(verifier), key=lambda pair: (pair.path, pair.other)))
+
+
+def _relate(verifier: PairVerifier) -> None:
+    snapshot, against = verifier.snapshots
+    if verifier.within:
         verifier.related |= {(item, item): IDENTICAL for item in snapshot.copied().tolist()}
     else:
         twins = enumerate(against.find(snapshot.digests).tolist())
@@ -62,7 +68,6 @@ def find_pairs(snapshot: Snapshot, against: Snapshot | None, executor: Executor 
             block for block in _connected(verifier, kinds) if _count(verifier, *block) <= _ALL_PAIRS_UP_TO
         )
         verifier.verify([pair for block in small for pair in _all_pairs(verifier, *block)])
-    return Results(sorted(_file_pairs(verifier), key=lambda pair: (pair.path, pair.other)))
 
 
 def _infer_among_copies(verifier: PairVerifier) -> None:

@@ -2,16 +2,21 @@
 
 import hashlib
 import logging
-from collections.abc import Iterable, Sequence
+import math
+from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import Executor
 from contextlib import suppress
 from functools import lru_cache, partial
+from pathlib import Path
+from typing import Self
 
 from knnrs.dedup.candidates import ItemPair
+from knnrs.dedup.verdict_cache import VerdictCache
 from knnrs.features.sift import unpack_features
 from knnrs.matching.lazy_image import LazyImage
 from knnrs.matching.thresholds import LIKELY_SCORE
 from knnrs.matching.verdict import EVERY_KIND, IDENTICAL, UNRELATED, MatchResult, Verdict, match_pair
+from knnrs.memory_budget import reserved
 from knnrs.parallel import map_ordered
 from knnrs.progress import stage
 from knnrs.store.snapshot import Snapshot
@@ -19,12 +24,16 @@ from knnrs.store.snapshot import Snapshot
 _MOST_PAIRS_A_TASK = 64
 # Each may hold a full-size decode.
 _IMAGES_KEPT = 2
+# Both pictures, one of them resized and encoded, and the decoder's and the resizer's own copies.
+_BYTES_A_PIXEL = 22
 
 _Job = tuple[ItemPair, bool, frozenset[Verdict]]
 
 
 class PairVerifier:
     """Compares each pair of items once: one of `snapshot` with one of `against`, or else two of `snapshot`.
+
+    Leaving a `with` block keeps the verdicts for later runs.
 
     Attributes:
         candidates: the pairs that are worth comparing, the likeliest first, with their scores.
@@ -44,6 +53,13 @@ class PairVerifier:
         self.related: dict[ItemPair, MatchResult] = {}
         self._tested: dict[ItemPair, frozenset[Verdict]] = {}
         self._executor = executor
+        self._cache = VerdictCache(*self.snapshots)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self._cache.save()
 
     def key(self, a: int, b: int) -> ItemPair:
         return (b, a) if self.within and b < a else (a, b)
@@ -65,33 +81,46 @@ class PairVerifier:
             key = self.key(*pair)
             if key not in self.related and (new := kinds - self._tested.get(key, frozenset())):
                 self._tested[key] = new.union(self._tested.get(key, ()))
-                jobs.append((pair, self.candidates.get(key, 1) < LIKELY_SCORE, new))
+                quick = self.candidates.get(key, 1) < LIKELY_SCORE
+                if (known := self._cache.get(key, quick, new)) is None:
+                    jobs.append((pair, quick, new))
+                elif known.kind != "unrelated":
+                    self.related[key] = known
         step = min(len(jobs) // 16 + 1, _MOST_PAIRS_A_TASK)
         tasks = [jobs[start : start + step] for start in range(0, len(jobs), step)]
         work = partial(_match_all, self.snapshots)
         with stage("Comparing pictures", len(jobs)) as advance:
             for task, results in zip(tasks, map_ordered(work, tasks, self._executor), strict=True):
-                for (pair, _, _), result in zip(task, results, strict=True):
-                    self._record(pair, result)
+                for (pair, quick, _), result in zip(task, results, strict=True):
+                    self._record(pair, quick, result)
                 advance(len(task))
 
-    def _record(self, pair: ItemPair, result: MatchResult | str) -> None:
+    def _record(self, pair: ItemPair, quick: bool, result: MatchResult | str) -> None:
+        key = self.key(*pair)
         if isinstance(result, str):
             paths = (snapshot.paths(item)[0] for snapshot, item in zip(self.snapshots, pair, strict=True))
-            self._tested[self.key(*pair)] = EVERY_KIND
+            self._tested[key] = EVERY_KIND
             logging.getLogger(__name__).warning("Could not compare %s with %s: %s", *paths, result)
-        elif result.kind != "unrelated":
-            self.related[self.key(*pair)] = result if self.key(*pair) == pair else result.swapped()
+            return
+        result = result if key == pair else result.swapped()
+        self._cache.put(key, quick, self._tested[key], result)
+        if result.kind != "unrelated":
+            self.related[key] = result
 
 
-def read_item(snapshot: Snapshot, item: int) -> bytes:
-    """The bytes that were indexed, from whichever of the item's files still has them."""
+def current_files(snapshot: Snapshot, item: int) -> Iterator[tuple[Path, bytes]]:
+    """Those of an item's files that still have the bytes that were indexed, with the bytes."""
     for path in snapshot.paths(item):
         with suppress(OSError):
             if path.stat().st_size == snapshot.sizes[item]:
                 data = path.read_bytes()
                 if hashlib.sha256(data).hexdigest() == snapshot.digest(item):
-                    return data
+                    yield path, data
+
+
+def _read_item(snapshot: Snapshot, item: int) -> bytes:
+    for _, data in current_files(snapshot, item):
+        return data
     raise OSError(f"{snapshot.paths(item)[0]} is gone or has changed since it was indexed")
 
 
@@ -99,18 +128,20 @@ def _match_all(snapshots: tuple[Snapshot, Snapshot], jobs: Sequence[_Job]) -> li
     """The result of each pair, or why there is none."""
     image = lru_cache(_IMAGES_KEPT)(_lazy_image)
     results: list[MatchResult | str] = []
-    for pair, quick, kinds in jobs:
-        a, b = map(image, snapshots, pair)
-        try:
-            results.append(match_pair(a, b, quick=quick, kinds=kinds))
-        except Exception as error:  # One odd pair must not end an hour's run.
-            results.append(" ".join(str(error).split()) or type(error).__name__)
+    largest = max(math.prod(snapshots[side].size(pair[side])) for pair, _, _ in jobs for side in (0, 1))
+    with reserved(_BYTES_A_PIXEL * largest):
+        for pair, quick, kinds in jobs:
+            a, b = map(image, snapshots, pair)
+            try:
+                results.append(match_pair(a, b, quick=quick, kinds=kinds))
+            except Exception as error:  # One odd pair must not end an hour's run.
+                results.append(" ".join(str(error).split()) or type(error).__name__)
     return results
 
 
 def _lazy_image(snapshot: Snapshot, item: int) -> LazyImage:
     return LazyImage(
-        partial(read_item, snapshot, item),
+        partial(_read_item, snapshot, item),
         snapshot.digests[item].tobytes(),
         snapshot.size(item),
         unpack_features(snapshot.features("sift")[item], max(snapshot.size(item))),

@@ -17,6 +17,7 @@ from knnrs.errors import UnreadableImageError
 from knnrs.images.depth import UnsupportedSamplesError, depth_of, read_deep_samples
 from knnrs.images.formats import DAMAGE, count_frames, load_whole, open_image
 from knnrs.images.srgb import scale_to_bytes, to_plain_mode, to_srgb
+from knnrs.memory_budget import reserved
 
 # Part of the key of stored features: raise it when the same file would give other pixels.
 DECODER_VERSION = 1
@@ -28,6 +29,8 @@ _NEARLY = 0.9
 
 # What is left of 4,095 when Pillow rounds 16 bits to 8.
 _TWELVE_BIT_WHITE = 16
+# Pillow holds a pixel in four bytes, and a change of mode makes a second copy.
+_BYTES_A_PIXEL = 8
 _BAND_PIXELS = 1 << 17
 _UPRIGHT = {
     2: Image.Transpose.FLIP_LEFT_RIGHT,
@@ -116,9 +119,11 @@ def decode_file(file: IO[bytes], enough_pixels: int | None, name: str = "") -> P
         full_size = image.size
         if image.format in ("JPEG", "MPO") and (factor := _reduction(full_size, enough_pixels)) > 1:
             image.draft(None, (max(image.width // factor, 1), max(image.height // factor, 1)))
-        _rescale_shallow_color(image, file)
-        picture = _from_image(image, enough_pixels, full_size)
-        return replace(picture, frames=count_frames(image))
+        with reserved(_BYTES_A_PIXEL * image.width * image.height):
+            _rescale_shallow_color(image, file)
+            picture = replace(_from_image(image, enough_pixels, full_size), frames=count_frames(image))
+            del image  # Its pixels go before their share of the budget does.
+        return picture
 
 
 def is_one_picture(images: object) -> bool:

@@ -42,9 +42,7 @@ def load_or_build(
     if directory.is_dir():
         with suppress(FileNotFoundError, IndexFileError):  # Damaged, or replaced a moment ago.
             return load(directory)
-    with write_errors(store.directory):
-        store.indexes.mkdir(0o700, exist_ok=True)
-        family.mkdir(0o700, exist_ok=True)
+    _make_directories(store, family)
     with locked(store.directory / f"{name}.lock", f"another process is indexing {store.root}"):
         if directory.is_dir():
             with suppress(FileNotFoundError, IndexFileError):
@@ -56,6 +54,24 @@ def load_or_build(
         _prune(others, wanted)
         _drop_other_formats(family)
         return load(directory)
+
+
+def lasting_directory(store: Store, name: str, settings: str, scope: str, *, create: bool) -> Path:
+    """The directory of an index that holds for any pictures, and whose files are replaced in place."""
+    wanted, family = IndexName(settings, scope, "any"), store.indexes / name
+    directory = family / ".".join(wanted)
+    if create and not directory.is_dir():
+        others = _published(family)
+        _make_directories(store, family, directory)
+        _prune(others, wanted)
+        _drop_other_formats(family)
+    return directory
+
+
+def _make_directories(store: Store, *directories: Path) -> None:
+    with write_errors(store.directory):
+        for directory in (store.indexes, *directories):
+            directory.mkdir(0o700, exist_ok=True)
 
 
 def _published(family: Path) -> dict[Path, IndexName]:

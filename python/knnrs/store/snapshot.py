@@ -16,7 +16,7 @@ from knnrs.features.registry import FACTS_KEY, kind_named
 from knnrs.results import Skipped
 from knnrs.store.directory import Store
 from knnrs.store.feature_table import FeatureTable, find_sorted
-from knnrs.store.index_cache import OWN_SCOPE, IndexName, load_or_build
+from knnrs.store.index_cache import OWN_SCOPE, IndexName, lasting_directory, load_or_build
 from knnrs.store.segments import DIGEST, Segment, digest_array, key_of
 from knnrs.store.walk import Exclusions
 
@@ -185,17 +185,31 @@ class Snapshot:
         `load` must open all the files that it needs, since a later build deletes them.
         """
         if name not in self._indexes:
-            folders = [state.folder for state in self._states if state.folder.store.exists()]
-            folders.sort(key=lambda folder: folder.store.root)
-            scope = [(folder.store.root, folder.exclusions.patterns) for folder in folders]
-            wanted = IndexName(
-                settings=_short_hash(sorted(self._keys[kind] for kind in kinds)),
-                scope=_short_hash(scope) if len(folders) > 1 or folders[0].exclusions else OWN_SCOPE,
-                contents=self.fingerprint,
-            )
-            self._indexes[name] = load_or_build(folders[0].store, name, wanted, build, load)
+            store, scope = self._scope()
+            settings = _short_hash(sorted(self._keys[kind] for kind in kinds))
+            wanted = IndexName(settings, scope, self.fingerprint)
+            self._indexes[name] = load_or_build(store, name, wanted, build, load)
         index: T = self._indexes[name]
         return index
+
+    def cache_directory(
+        self, name: str, settings: object, other: "Snapshot", *, create: bool = False
+    ) -> Path:
+        """A place in the index cache for what concerns this snapshot and `other`, whatever their items."""
+        store, scope = self._scope()
+        if other is not self:
+            scope = _short_hash((scope, other._scope()[1], other.roots))
+        return lasting_directory(store, name, _short_hash(settings), scope, create=create)
+
+    def _scope(self) -> tuple[Store, str]:
+        """The store that has the snapshot's indexes, and the `IndexName.scope` of those."""
+        folders = [state.folder for state in self._states if state.folder.store.exists()]
+        folders.sort(key=lambda folder: folder.store.root)
+        if not folders:
+            raise StoreError(f"{self.roots[0]} has no store")
+        scope = [(folder.store.root, folder.exclusions.patterns) for folder in folders]
+        is_own = len(folders) == 1 and not folders[0].exclusions
+        return folders[0].store, OWN_SCOPE if is_own else _short_hash(scope)
 
 
 @lru_cache(maxsize=2)

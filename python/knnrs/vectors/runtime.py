@@ -3,16 +3,14 @@
 from knnrs import _core
 from knnrs.vectors.arguments import whole_number
 
-_MOST_THREADS = 1024
-
 
 def set_num_threads(n: int) -> None:
     """Use at most `n` threads for each call from now on. Results never depend on it."""
-    _core.set_num_threads(whole_number(n, "the number of threads", at_most=_MOST_THREADS))
+    _core.set_num_threads(whole_number(n, "the number of threads", at_most=_core.MOST_THREADS))
 
 
 def get_num_threads() -> int:
-    """The most threads that a call uses: by default, one for each core that this process may run on."""
+    """The most threads that a call uses: `KNNRS_THREADS`, or one for each core that the process may use."""
     return _core.get_num_threads()
 
 

@@ -1,0 +1,61 @@
+"""Bounds the memory of the pictures that are in flight, so that more threads do not need more of it."""
+
+import os
+import threading
+from collections import deque
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+# Lets a laptop's eight threads each compare two photos of 12 megapixels.
+BUDGET_BYTES = 2 << 30
+
+
+class _Budget:
+    def __init__(self) -> None:
+        self.changed = threading.Condition()
+        self.held: dict[int, int] = {}
+        self.waiting: deque[int] = deque()
+
+
+_budget = _Budget()
+
+
+@contextmanager
+def reserved(size: int) -> Iterator[None]:
+    """Waits its turn until `size` bytes are free. Work above the whole budget runs alone.
+
+    A thread's first reservation covers those inside it, which could otherwise wait for each other.
+    """
+    budget, thread = _budget, threading.get_ident()
+    if thread in budget.held:
+        yield
+        return
+
+    def may_start() -> bool:
+        used = sum(budget.held.values())
+        return budget.waiting[0] == thread and (not used or used + size <= BUDGET_BYTES)
+
+    try:
+        with budget.changed:
+            budget.waiting.append(thread)
+            try:
+                budget.changed.wait_for(may_start)
+                budget.held[thread] = size
+            finally:
+                budget.waiting.remove(thread)
+                budget.changed.notify_all()
+        yield
+    finally:
+        with budget.changed:
+            budget.held.pop(thread, None)
+            budget.changed.notify_all()
+
+
+def _start_afresh() -> None:
+    """A forked child has none of the threads that held or awaited a share."""
+    global _budget
+    _budget = _Budget()
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_start_afresh)
