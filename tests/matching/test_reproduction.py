@@ -8,8 +8,8 @@ from PIL import Image, ImageCms, ImageEnhance, ImageFilter, ImageOps
 import edits
 import pictures
 from knnrs import read_image
+from knnrs.matching.descent import reproduces
 from knnrs.matching.lazy_image import LazyImage
-from knnrs.matching.reproduction import reproduces
 
 ONE_WAY, NEITHER, BOTH = (True, False), (False, False), (True, True)
 FORMATS = [("JPEG", 30), ("JPEG", 80), ("JPEG", 98), ("WEBP", 80), ("AVIF", 70), ("HEIF", 60), ("PNG", None)]
@@ -93,6 +93,49 @@ def test_a_noisy_or_blurred_version_replaces_nothing_and_is_not_replaced(scene, 
 @pytest.mark.parametrize(("format", "quality"), [("JPEG", 75), ("JPEG", 92), ("WEBP", 85), ("HEIF", 60)])
 def test_two_shots_from_a_tripod(scene, format, quality):
     assert outcome(*(saved(edits.exposure(scene, seed), format, quality) for seed in (1, 2))) == NEITHER
+
+
+@pytest.mark.parametrize(("format", "quality"), [("JPEG", 85), ("PNG", None), ("WEBP", 80), ("HEIF", 50)])
+def test_an_original_is_not_replaced_by_what_was_made_from_it(scene, format, quality):
+    original = saved(scene, format, quality)
+    seen = Image.fromarray(read_image(original))
+    larger = edits.resized(seen, 1.5, Image.Resampling.BICUBIC)
+    versions = {
+        "sharpened": saved(ImageEnhance.Sharpness(seen).enhance(1.6)),
+        "blurred": saved(seen.filter(ImageFilter.GaussianBlur(0.6)), "PNG"),
+        "CMYK": saved(seen.convert("CMYK"), quality=85),
+        "enlarged and sharpened": saved(larger.filter(ImageFilter.UnsharpMask(1, 60, 0)), quality=90),
+        "enlarged with a palette": saved(larger, "GIF"),
+        "enlarged at 16 bits": cv2.imencode(".png", np.asarray(larger)[..., ::-1] * np.uint16(257))[
+            1
+        ].tobytes(),
+        "enlarged in two steps": saved(edits.resized(larger, 1.3), "PNG"),
+    }
+    assert [name for name, version in versions.items() if outcome(original, version)[1]] == []
+
+
+@pytest.mark.parametrize(
+    ("format", "quality", "factor"),
+    [("PNG", None, 0.5), ("JPEG", 75, 0.5), ("WEBP", 75, 0.75), ("AVIF", 50, 1)],
+)
+def test_one_changed_digit_shows_though_the_resizer_is_not_quite_known(format, quality, factor):
+    def reduced(total):
+        page = np.asarray(edits.part(edits.invoice(total), 0, 0.5, 0.6, 1), np.float32)
+        size = round(page.shape[1] * factor), round(page.shape[0] * factor)
+        planes = [Image.fromarray(plane).resize(size, Image.Resampling.LANCZOS) for plane in cv2.split(page)]
+        return saved(np.dstack(planes).clip(0, 255).astype(np.uint8), format, quality)
+
+    keeper = saved(edits.part(edits.invoice("1,340.00"), 0, 0.5, 0.6, 1), "PNG")
+    assert (outcome(keeper, reduced("1,340.00")), outcome(keeper, reduced("1,840.00"))) == (ONE_WAY, NEITHER)
+
+
+@pytest.mark.parametrize(("format", "quality", "side"), [("PNG", None, 128), ("AVIF", 100, 256)])
+def test_a_mask_of_many_classes_with_a_large_region_relabelled(format, quality, side):
+    mask = np.random.default_rng(0).integers(0, 40, (8, 8), np.uint8).repeat(32, axis=0).repeat(32, axis=1)
+    other = mask.copy()
+    other[64:128, 64:128] += 1
+    other = Image.fromarray(other).resize((side, side), Image.Resampling.NEAREST)
+    assert outcome(saved(mask, "PNG"), saved(other, format, quality)) == NEITHER
 
 
 def test_a_faint_retouching_shows_where_all_else_comes_out_exactly(original):

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from PIL import Image, JpegImagePlugin
 
 from knnrs.images.decode import orientation_of
-from knnrs.images.formats import open_image
+from knnrs.images.formats import open_image, webp_chunks
 from knnrs.images.samples import through_straight_alpha
 
 Pixels = NDArray[np.uint8]
@@ -85,7 +85,8 @@ def read_encoding(data: bytes) -> Encoding:
         tables = tuple(tuple(image.quantization.get(layer[3], ())) for layer in image.layer)
         subsampling = max(JpegImagePlugin.get_sampling(image), 0)
         return Encoding(tables if all(tables) else (), subsampling, orientation_of(image), 0, profile)
-    is_lossy = image.format in ("HEIF", "AVIF") or (image.format == "WEBP" and _is_lossy_webp(data))
+    chunks = (name for name, _, _ in webp_chunks(data)) if image.format == "WEBP" else ()
+    is_lossy = image.format in ("HEIF", "AVIF") or b"VP8 " in chunks  # A lossless WebP has "VP8L".
     tags = sum(len(image.info.get(name) or b"") for name in ("exif", "xmp", "icc_profile"))
     indices = hashlib.sha256(image.tobytes()).digest() if image.mode == "P" else None
     return Encoding(lossy_bytes=max(len(data) - tags, 1) * is_lossy, profile=profile, indices=indices)
@@ -108,11 +109,3 @@ def jpeg_of_equal_error(pixels: Pixels, other: Pixels) -> tuple[Pixels, int]:
     # One step finer for the length, since no bytes would have bought off the other's colour conversions.
     length = len(_FLAT[max(found - 1, 0)].encode(shifted))
     return np.ascontiguousarray(_FLAT[found].round_trip(shifted)[3:, 3:]), length
-
-
-def _is_lossy_webp(data: bytes) -> bool:
-    """Pillow does not tell. A lossy still has a chunk called "VP8 ", and a lossless one "VP8L"."""
-    at = 12
-    while at < len(data) and data[at : at + 4] != b"VP8 ":
-        at += 8 + (int.from_bytes(data[at + 4 : at + 8], "little") + 1) // 2 * 2
-    return at < len(data)

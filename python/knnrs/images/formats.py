@@ -4,6 +4,7 @@ import importlib
 import importlib.util
 import struct
 import types
+from collections.abc import Iterator
 from pathlib import Path, PurePath
 from typing import IO, Any
 
@@ -149,6 +150,15 @@ def _uses_pillows_loop(image: ImageFile.ImageFile) -> bool:
 def _strict(function: Any) -> types.FunctionType:
     variables = function.__globals__ | {"LOAD_TRUNCATED_IMAGES": False}
     return types.FunctionType(function.__code__, variables, None, function.__defaults__, function.__closure__)
+
+
+def webp_chunks(data: bytes) -> Iterator[tuple[bytes, int, int]]:
+    """The name of each chunk, and where its payload starts and ends, even in a cut-off file."""
+    position, end = 12, 8 + int.from_bytes(data[4:8], "little")
+    while position < end:
+        name, length = struct.unpack_from("<4sI", data, position)
+        yield name, position + 8, position + 8 + length
+        position += 8 + length + length % 2
 
 
 def count_frames(image: Image.Image) -> int:

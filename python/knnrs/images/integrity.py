@@ -4,7 +4,7 @@ import struct
 import zlib
 from collections.abc import Callable
 
-from knnrs.images.formats import HEADER_BYTES, identify
+from knnrs.images.formats import HEADER_BYTES, identify, webp_chunks
 from knnrs.images.jpeg_integrity import CORRUPT, CUT_OFF, ZERO_FILLED, find_jpeg_damage
 
 _PNG_SIGNATURE_BYTES = 8
@@ -39,15 +39,11 @@ def _png_damage(data: bytes) -> str | None:
 
 
 def _webp_damage(data: bytes) -> str | None:
-    at, end = 12, 8 + struct.unpack_from("<I", data, 4)[0]
-    while at < end:
-        kind, length = struct.unpack_from("<4sI", data, at)
-        at += 8 + length
-        if at > len(data):
+    for kind, _, end in webp_chunks(data):
+        if end > len(data):
             return CUT_OFF
-        if kind == bytes(4) or (kind == b"VP8 " and data.endswith(_ZERO_BLOCK, 0, at)):
+        if kind == bytes(4) or (kind == b"VP8 " and data.endswith(_ZERO_BLOCK, 0, end)):
             return ZERO_FILLED
-        at += length % 2
     return None
 
 

@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from knnrs.images.encoding import BLOCK, Encoding, LatticeFit, Pixels, jpeg_of_equal_error
-from knnrs.images.resizers import resize_like
+from knnrs.images.resizers import detailed_rows, resize_like
 from knnrs.images.samples import as_stored, premultiplied, same_samples
 from knnrs.matching import thresholds
 from knnrs.matching.lazy_image import LazyImage
@@ -27,30 +27,6 @@ class Reproduction(NamedTuple):
     passed: bool = False
     miss: float = math.inf
     lattice: LatticeFit = LatticeFit()
-    to_jpeg: bool = False
-
-
-def reproduces(a: LazyImage, b: LazyImage) -> tuple[bool, bool]:
-    """Whether `a` can stand in for `b`, and `b` for `a`. Both can only if each gives the other exactly."""
-    forth, back = reproduce(a, b), reproduce(b, a)
-    able = bool(_is_source(forth, back)), bool(_is_source(back, forth))
-    # Blank pictures give each other at any size, and their shape is all that they have.
-    stretched = a.size[0] * b.size[1] != a.size[1] * b.size[0]
-    return (False, False) if all(able) and stretched else able
-
-
-def _is_source(test: Reproduction, reverse: Reproduction) -> bool:
-    """A fine copy of a coarse JPEG gives that JPEG again, so passing does not yet show which came first."""
-    inherited = max(test.lattice.near, 0.5) - max(reverse.lattice.near, 0.5)
-    if not test.passed or abs(inherited) > thresholds.INHERITED_SHARE:
-        return test.passed and inherited < 0
-    if not reverse.passed:
-        return test.miss <= thresholds.CLEAR_LEAD * reverse.miss
-    # The misses of a JPEG and of another format say little, unless one is nil.
-    strays = max(test.lattice.outside, reverse.lattice.outside) > thresholds.OUTSIDE_SHARE
-    if strays and test.to_jpeg != reverse.to_jpeg and test.miss and reverse.miss:
-        return reverse.to_jpeg
-    return thresholds.CLEAR_LEAD * test.miss <= reverse.miss
 
 
 def reproduce(keeper: LazyImage, file: LazyImage) -> Reproduction:
@@ -77,9 +53,10 @@ def _reproduce(source: Pixels, own: Pixels, encoding: Encoding) -> Reproduction:
     source, own = (as_stored(premultiplied(samples), encoding.orientation) for samples in (source, own))
     if source.shape[2] != own.shape[2]:
         return Reproduction()
-    rows, resize = resize_like(source, own, encoding)
+    rows = detailed_rows(own)
+    resize = resize_like(source, own, rows, encoding)
     lattice, reduced = encoding.lattice_fit(own[rows], resize(rows)), source.size > own.size
-    if lattice.outside > thresholds.MODEL_ERROR and not reduced:
+    if lattice.outside > lattice.near and not reduced:
         return Reproduction(lattice=lattice)  # Most pairs fail on those few rows already.
     resized = resize(slice(None))
     encoded = encoding.round_trip(resized)
@@ -88,7 +65,7 @@ def _reproduce(source: Pixels, own: Pixels, encoding: Encoding) -> Reproduction:
         encoded, length = jpeg_of_equal_error(resized, own)
     plausible = encoding.lossy_bytes <= thresholds.RATE_EXCESS * length
     passed = miss == 0 or (plausible and _within_tolerance([own, resized, encoded], encoding, reduced))
-    return Reproduction(passed, miss, lattice, bool(encoding.tables))
+    return Reproduction(passed, miss, lattice)
 
 
 def _within_tolerance(pictures: list[Pixels], encoding: Encoding, reduced: bool) -> bool:
@@ -96,20 +73,26 @@ def _within_tolerance(pictures: list[Pixels], encoding: Encoding, reduced: bool)
     height, width = pictures[0].shape[:2]
     band = max(_BAND_PIXELS // width // BLOCK, 2) * BLOCK
     bands = ([each[top : top + band] for each in pictures] for top in range(0, height, band))
-    statistics = np.hstack([_block_statistics(rows, encoding.is_lossy) for rows in bands])
+    statistics = np.hstack([_block_statistics(rows, encoding) for rows in bands])
     error, encoding_error, miss, *details, bias, encoding_bias = statistics
     detail = np.minimum(*details)  # A mark that only one of them has must not pass for detail.
-    most_altered = thresholds.PATCH_SHARE * detail.any(axis=2).sum()
-    if any(0 < each.any(axis=2).sum() <= most_altered for each in (error, miss)):
+    inexact = [each.any(axis=2).sum() / max(detail.any(axis=2).sum(), 1) for each in (error, miss)]
+    if any(0 < share <= thresholds.PATCH_SHARE for share in inexact):
         return False
 
     share = thresholds.MODEL_ERROR
     if encoding.lossy_bytes:  # A JPEG only stands in for the codec, whose errors fall a little differently.
         encoding_error, share = cv2.dilate(encoding_error, np.ones((3, 3), np.uint8)), 2 * share
+    excess = np.maximum(np.sqrt(error) - np.sqrt(encoding_error), 0)
+    # Rounding and an untried filter err all over, so they are allowed for only as far as the pair shows them.
     levels = np.count_nonzero(cv2.calcHist([pictures[0].reshape(height, -1)], [0], None, [256], [0, 256]))
-    tolerance = thresholds.ROUNDING * min(levels / thresholds.FULL_RANGE, 1) + share * np.sqrt(encoding_error)
-    tolerance += reduced * thresholds.MODEL_ERROR * np.sqrt(cv2.blur(detail, (3, 3)).clip(0))
-    excess = np.maximum(np.sqrt(error) - np.sqrt(encoding_error), 0) / tolerance
+    rounding = min((levels if encoding.tables or inexact[0] > 0.5 else 1) / thresholds.FULL_RANGE, 1)
+    detail = np.sqrt(cv2.blur(detail, (3, 3)).clip(0))
+    typical = (excess * detail).sum() / max(np.square(detail).sum(), 1)
+    of_detail = min(thresholds.CLEAR_LEAD * typical, thresholds.MODEL_ERROR) * reduced
+    tolerance = thresholds.ROUNDING * rounding + share * np.sqrt(encoding_error) + of_detail * detail
+    tolerance[..., 1:3] *= thresholds.CHROMA_TOLERANCE if encoding.is_lossy else 1
+    excess /= tolerance
     most = thresholds.REDUCED_MEAN_EXCESS if reduced else thresholds.MEAN_EXCESS
     # Encoding keeps the mean of a larger area, and a change of tone does not.
     bias, encoding_bias, tolerance = (cv2.blur(each, (5, 5)) for each in (bias, encoding_bias, tolerance))
@@ -117,15 +100,17 @@ def _within_tolerance(pictures: list[Pixels], encoding: Encoding, reduced: bool)
     return bool(unbiased and excess.max() <= thresholds.BLOCK_EXCESS and excess.mean((0, 1)).max() <= most)
 
 
-def _block_statistics(pictures: list[Pixels], in_luma_and_chroma: bool) -> NDArray[Any]:
+def _block_statistics(pictures: list[Pixels], encoding: Encoding) -> NDArray[Any]:
     """Five mean squares and two means for each block and channel, as `_within_tolerance` names them."""
     below, beside = (-side % BLOCK for side in pictures[0].shape[:2])
     own, resized, encoded = (cv2.copyMakeBorder(each, 0, below, 0, beside, _EDGE) for each in pictures)
-    for each in (own, resized, encoded) if in_luma_and_chroma else ():
+    for each in (own, resized, encoded) if encoding.is_lossy else ():
         each[..., :3] = cv2.cvtColor(each, cv2.COLOR_RGB2YCrCb)
     details = [(each, cv2.blur(each, (3, 3))) for each in (own, resized)]
     pairs = (own, resized), (encoded, resized), (own, encoded), *details
     gaps = [cv2.subtract(*pair, dtype=cv2.CV_32F) for pair in pairs]
+    if encoding.lossy_bytes:  # Two codecs' errors differ most in the finest grain, and a mark is coarser.
+        gaps[:2] = (cv2.blur(gap, (3, 3)) for gap in gaps[:2])
     size = own.shape[1] // BLOCK, own.shape[0] // BLOCK
     planes = *map(np.square, gaps), *gaps[:2]
     return np.stack([cv2.resize(each, size, interpolation=cv2.INTER_AREA) for each in planes])

@@ -12,17 +12,18 @@ MIN_INLIERS = 5  # Three points fix an affine transform; two more confirm it.
 RELATED_INLIERS = 10  # Unrelated pictures have fewer by chance, so fewer need the pixels' support.
 KEYPOINT_ERROR = 1.5  # In SIFT's pixels. A transform that misses most matches by more is not the right one.
 
-# Reproduction. A block's tolerance comes from the first three, and its excess is counted in tolerances.
+# Reproduction. A block's tolerance comes from the first four, and its excess is counted in tolerances.
 ROUNDING = 1.0  # Levels by which two resizers or codecs differ in rounding alone.
 FULL_RANGE = 32  # Pictures that use fewer levels, such as masks, get that much less for rounding.
 MODEL_ERROR = 0.25  # Of the encoding's error and of the local detail, for encoders and filters not tried.
-BLOCK_EXCESS = 2.5  # In the worst block. Copies stay near 1, and a dot of 5 pixels is above 6.
+CHROMA_TOLERANCE = 1.5  # Times that of luma, since codecs keep chroma more coarsely.
+BLOCK_EXCESS = 1.8  # In the worst block. Copies stay near 1, and a changed digit or a small dot is above 2.
 MEAN_EXCESS = 0.2  # Over the picture. A second shot from a tripod, with noise of 2 levels, is above 0.5.
 REDUCED_MEAN_EXCESS = 0.75  # The same after a reduction, where an untried filter errs everywhere.
 PATCH_SHARE = 0.02  # If all but this share of the blocks come out exactly, those were altered.
 RATE_EXCESS = 1.3  # A WebP or HEIF this much longer than an equally faithful JPEG holds something more.
 INHERITED_SHARE = 0.15  # A picture with this many more coefficients near a JPEG's lattice was made from it.
-OUTSIDE_SHARE = 0.01  # A picture with more of them outside a JPEG's quantiser cells is not its source.
+OUTSIDE_SHARE = 0.05  # A picture with more of them outside a JPEG's quantiser cells is not its source.
 CLEAR_LEAD = 2.0  # An error is clearly less than another if it is this many times less.
 
 # Edited or similar, from cells of 16 x 16 pixels

@@ -11,11 +11,11 @@ from knnrs.features.tiny_image import tiny_distance
 from knnrs.matching import geometry, thresholds
 from knnrs.matching.alignment import Alignment, align
 from knnrs.matching.change_mask import measure_agreement
+from knnrs.matching.descent import reproduces
 from knnrs.matching.edits import Overlap, describe_edit, describe_move
 from knnrs.matching.geometry import Matrix, Polygon, Size, project
 from knnrs.matching.lazy_image import LazyImage
 from knnrs.matching.registration import register
-from knnrs.matching.reproduction import reproduces
 
 Verdict = Literal["identical", "copy", "edited", "similar", "unrelated"]
 EVERY_KIND: frozenset[Verdict] = frozenset(("copy", "edited"))

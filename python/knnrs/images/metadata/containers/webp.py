@@ -1,8 +1,8 @@
 """The chunks of a WebP file."""
 
-import struct
 from collections.abc import Iterator
 
+from knnrs.images.formats import webp_chunks
 from knnrs.images.metadata.color import profile_tags
 from knnrs.images.metadata.common import trailer_tags, unknown_tag
 from knnrs.images.metadata.exif import exif_tags
@@ -17,13 +17,12 @@ _CANVAS = slice(4, 10)
 
 
 def webp_tags(data: bytes) -> Iterator[Tag]:
-    position, end = 12, 8 + int.from_bytes(data[4:8], "little")
+    position = 12
     expected = {b"VP8X", b"ALPH", *_BITSTREAMS}  # What a decoder can still use.
     canvas, animation = b"", []
-    while position < end:
-        name, length = struct.unpack_from("<4sI", data, position)
-        payload = cut(data, position + 8, length)
-        position += 8 + length + length % 2
+    for name, start, end in webp_chunks(data):
+        payload = cut(data, start, end - start)
+        position = end + len(payload) % 2
         if name in expected:
             expected = set() if name in _BITSTREAMS else expected - {name, b"VP8X"}
             canvas = payload[_CANVAS] if name == b"VP8X" else canvas

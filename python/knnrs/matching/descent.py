@@ -1,0 +1,66 @@
+"""Which of two pictures was made from the other.
+
+Passing the reproduction test does not show that: a fine copy of a coarse JPEG gives that JPEG again, and an
+enlarged or sharpened version nearly gives its original. A keeper has to hold something that the file lacks.
+"""
+
+import math
+from itertools import islice
+
+import cv2
+import numpy as np
+
+from knnrs.images.resizers import detailed_rows, resized_versions
+from knnrs.images.samples import as_stored
+from knnrs.matching import thresholds
+from knnrs.matching.lazy_image import LazyImage
+from knnrs.matching.reproduction import Reproduction, reproduce
+
+
+def reproduces(a: LazyImage, b: LazyImage) -> tuple[bool, bool]:
+    """Whether `a` can stand in for `b`, and `b` for `a`. Both can only if each gives the other exactly."""
+    forth, back = reproduce(a, b), reproduce(b, a)
+    # Blank pictures give each other at any size, and their shape is all that they have.
+    if forth.miss == back.miss == 0 and a.size[0] * b.size[1] != a.size[1] * b.size[0]:
+        return False, False
+    return bool(_is_source(a, b, forth, back)), bool(_is_source(b, a, back, forth))
+
+
+def _is_source(keeper: LazyImage, file: LazyImage, test: Reproduction, reverse: Reproduction) -> bool:
+    """In doubt, False. The lattice is the surest sign, then an exact result, then what filters explain."""
+    inherited = max(test.lattice.near, 0.5) - max(reverse.lattice.near, 0.5)
+    if not test.passed or abs(inherited) > thresholds.INHERITED_SHARE:
+        return test.passed and inherited < 0
+    if test.miss == 0 or reverse.miss == 0:
+        return test.miss == 0
+    # A miss that includes a codec's whole error does not compare with one that does not.
+    if not file.encoding.lossy_bytes or not keeper.encoding.tables:
+        resaved = keeper.size == file.size and file.encoding.tables
+        lead = thresholds.CLEAR_LEAD if reverse.passed or resaved else 1 / thresholds.CLEAR_LEAD
+        if lead * test.miss > reverse.miss:
+            return False
+        if resaved and keeper.encoding.tables:
+            return True
+    if keeper.samples is None or keeper.encoding.indices:
+        return False  # Ink and palettes add errors that would pass for detail.
+    if reverse.passed and keeper.size == file.size and test.lattice.outside > thresholds.OUTSIDE_SHARE:
+        return False
+    return math.prod(keeper.size) < math.prod(file.size) or _holds_more(keeper, file, test.miss)
+
+
+def _holds_more(keeper: LazyImage, file: LazyImage, miss: float) -> bool:
+    """Whether the keeper's brightness is more than the best mixture of filters makes of the file's."""
+    own, source = (as_stored(each.pixels(), keeper.encoding.orientation) for each in (keeper, file))
+    rows = detailed_rows(own)
+    versions = [resized(rows) for resized in islice(resized_versions(source, own.shape[1::-1]), 5)]
+    blurred = [cv2.GaussianBlur(versions[0], (0, 0), sigma) for sigma in (0.5, 1, 2)]
+    greys = [cv2.cvtColor(each, cv2.COLOR_RGB2GRAY).ravel() for each in (own[rows], *versions, *blurred)]
+    target, basis = greys[0].astype(float), np.c_[*greys[1:], np.ones(len(greys[0]))]
+    predicted = np.einsum("ij,jk->i", basis, cv2.solve(basis, target[:, None], flags=cv2.DECOMP_SVD)[1])
+    residual, unfiltered = (np.mean((each - target) ** 2) for each in (predicted, basis[:, 0]))
+    if not keeper.encoding.tables:
+        return bool(residual > max(miss / thresholds.CLEAR_LEAD, thresholds.ROUNDING))
+    grey = cv2.convertScaleAbs(predicted.clip(0).reshape(own[rows].shape[:2]))
+    near, outside = keeper.encoding.lattice_fit(own[rows], np.dstack([grey] * 3))
+    strays = outside > thresholds.OUTSIDE_SHARE and thresholds.CLEAR_LEAD * residual > unfiltered
+    return bool((strays and keeper.size == file.size) or abs(near - 0.5) > thresholds.INHERITED_SHARE)
