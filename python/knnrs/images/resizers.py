@@ -12,7 +12,8 @@ from knnrs.images.encoding import BLOCK, Encoding, Pixels
 
 Resized = Callable[[slice], Pixels]  # Gives some rows of a resized picture.
 
-_PILLOW = Resampling.LANCZOS, Resampling.BICUBIC, Resampling.BILINEAR, Resampling.BOX, Resampling.HAMMING
+_COMMONEST = Resampling.LANCZOS, Resampling.BICUBIC, Resampling.BILINEAR
+_PILLOW = [*_COMMONEST, *sorted({*Resampling} - {*_COMMONEST, Resampling.NEAREST})]
 # These do not widen with the reduction, and so alias. The first two enlarge as Pillow's do.
 _OPENCV = cv2.INTER_LINEAR, cv2.INTER_AREA, cv2.INTER_CUBIC, cv2.INTER_LANCZOS4
 # ImageMagick's Mitchell filter is close to a bicubic one with this blur on the coarser picture.

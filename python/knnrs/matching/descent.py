@@ -63,4 +63,5 @@ def _holds_more(keeper: LazyImage, file: LazyImage, miss: float) -> bool:
     grey = cv2.convertScaleAbs(predicted.clip(0).reshape(own[rows].shape[:2]))
     near, outside = keeper.encoding.lattice_fit(own[rows], np.dstack([grey] * 3))
     strays = outside > thresholds.OUTSIDE_SHARE and thresholds.CLEAR_LEAD * residual > unfiltered
-    return bool((strays and keeper.size == file.size) or abs(near - 0.5) > thresholds.INHERITED_SHARE)
+    strays &= keeper.size == file.size or residual > thresholds.CLEAR_LEAD * miss
+    return bool(strays or abs(near - 0.5) > thresholds.INHERITED_SHARE)
