@@ -3,9 +3,11 @@
 use std::borrow::Cow;
 
 use knnrs_core::boxes::{self, Grids, Integrals};
+use knnrs_core::extrema::{self, Stack};
+use knnrs_core::patches::{self, Plane, Pooling};
 use knnrs_core::{grouped, require};
 use numpy::ndarray::{ArrayView, Dimension};
-use numpy::{IntoPyArray, PyArray1, PyArray3, PyArrayMethods};
+use numpy::{IntoPyArray, PyArray1, PyArray2, PyArray3, PyArray4, PyArrayMethods};
 use numpy::{PyReadonlyArray1, PyReadonlyArray2, PyReadonlyArray3};
 use pyo3::prelude::*;
 
@@ -55,6 +57,49 @@ fn nearest_in_groups<'py>(
     Ok(nearest.into_pyarray(py))
 }
 
+/// Rows of x, y, plane, value and isotropy, for the extrema of a stack (planes, rows, columns).
+#[pyfunction]
+fn local_extrema<'py>(
+    py: Python<'py>,
+    stack: PyReadonlyArray3<'py, f32>,
+    threshold: f32,
+) -> PyResult<Bound<'py, PyArray2<f32>>> {
+    let stack = stack.as_array();
+    let (_, rows, columns) = stack.dim();
+    let found = detached(py, || {
+        extrema::local_extrema(Stack { values: &row_major(stack), rows, columns }, threshold)
+    })?;
+    let shape = [found.len(), size_of::<extrema::Extremum>() / size_of::<f32>()];
+    found.into_flattened().into_pyarray(py).reshape(shape)
+}
+
+/// Histograms (n, cells, cells, bins) of frames (n, 4) on the numbered planes, pooled by weights (side, cells).
+///
+/// Planes are numbered through all the stacks, each of which is (planes, rows, columns).
+#[pyfunction]
+fn gradient_histograms<'py>(
+    py: Python<'py>,
+    stacks: Vec<PyReadonlyArray3<'py, f32>>,
+    numbers: PyReadonlyArray1<'py, i64>,
+    frames: PyReadonlyArray2<'py, f32>,
+    weights: PyReadonlyArray2<'py, f32>,
+    bins: usize,
+) -> PyResult<Bound<'py, PyArray4<f32>>> {
+    let stacks: Vec<_> = stacks.iter().map(|stack| stack.as_array()).collect();
+    let (numbers, frames, weights) = (numbers.as_array(), frames.as_array(), weights.as_array());
+    let cells = weights.ncols();
+    let histograms = detached(py, || {
+        require!(frames.ncols() == 4, "a frame is x, y, step and angle");
+        let planes = stacks.iter().flat_map(|stack| stack.outer_iter());
+        let pixels: Vec<_> = planes.map(|plane| (row_major(plane), plane.ncols())).collect();
+        let planes: Vec<_> =
+            pixels.iter().map(|(values, columns)| Plane { values, columns: *columns }).collect();
+        let pooling = Pooling { weights: &row_major(weights), cells, bins };
+        patches::gradient_histograms(&planes, &row_major(numbers), row_major(frames).as_chunks().0, pooling)
+    })?;
+    histograms.into_pyarray(py).reshape([frames.nrows(), cells, cells, bins])
+}
+
 fn row_major<T: Copy, D: Dimension>(array: ArrayView<'_, T, D>) -> Cow<'_, [T]> {
     match array.to_slice() {
         Some(values) => Cow::Borrowed(values),
@@ -64,5 +109,7 @@ fn row_major<T: Copy, D: Dimension>(array: ArrayView<'_, T, D>) -> Cow<'_, [T]> 
 
 pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_function(wrap_pyfunction!(box_means, module)?)?;
+    module.add_function(wrap_pyfunction!(gradient_histograms, module)?)?;
+    module.add_function(wrap_pyfunction!(local_extrema, module)?)?;
     module.add_function(wrap_pyfunction!(nearest_in_groups, module)?)
 }

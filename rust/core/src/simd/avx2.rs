@@ -3,7 +3,7 @@
 use std::arch::x86_64::*;
 use std::mem::transmute;
 
-use super::{Floats, Ints, Job, Simd, Vector};
+use super::{Floats, Ints, Job, Simd, Singles, Vector};
 
 /// # Safety
 /// The CPU must have the enabled features.
@@ -118,3 +118,22 @@ float_vector!(F64(__m256d): 4 x f64, _mm256_set1_pd, _mm256_add_pd, _mm256_sub_p
     let pair = _mm_add_pd(_mm256_castpd256_pd128(x), _mm256_extractf128_pd::<1>(x));
     _mm_cvtsd_f64(_mm_add_sd(pair, _mm_unpackhi_pd(pair, pair)))
 });
+
+impl Singles for F32 {
+    forward! {
+        fn mul(self, other: Self) -> Self { Self(_mm256_mul_ps(self.0, other.0)) }
+        fn div(self, other: Self) -> Self { Self(_mm256_div_ps(self.0, other.0)) }
+        fn sqrt(self) -> Self { Self(_mm256_sqrt_ps(self.0)) }
+        fn min(self, other: Self) -> Self { Self(_mm256_min_ps(self.0, other.0)) }
+        fn max(self, other: Self) -> Self { Self(_mm256_max_ps(self.0, other.0)) }
+        fn at_most(self, limit: Self) -> u32 { _mm256_movemask_ps(_mm256_cmp_ps::<_CMP_LE_OQ>(self.0, limit.0)) as u32 }
+        fn if_less(self, limit: Self, then: Self, otherwise: Self) -> Self {
+            Self(_mm256_blendv_ps(otherwise.0, then.0, _mm256_cmp_ps::<_CMP_LT_OQ>(self.0, limit.0)))
+        }
+        fn write_whole(self, target: &mut [i32]) -> Self {
+            let whole = _mm256_cvttps_epi32(self.0);
+            Avx2::<false>(whole).write(target);
+            self.sub(Self(_mm256_cvtepi32_ps(whole)))
+        }
+    }
+}

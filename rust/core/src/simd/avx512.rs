@@ -2,7 +2,7 @@
 
 use std::arch::x86_64::*;
 
-use super::{Floats, Ints, Job, Simd, Vector};
+use super::{Floats, Ints, Job, Simd, Singles, Vector};
 
 /// # Safety
 /// The CPU must have the enabled features.
@@ -78,3 +78,22 @@ float_vector!(F32(__m512): 16 x f32, _mm512_set1_ps, _mm512_add_ps, _mm512_sub_p
     |total, a, b| _mm512_fmadd_ps(a, b, total), |x| _mm512_abs_ps(x), |x| _mm512_reduce_add_ps(x));
 float_vector!(F64(__m512d): 8 x f64, _mm512_set1_pd, _mm512_add_pd, _mm512_sub_pd,
     |total, a, b| _mm512_fmadd_pd(a, b, total), |x| _mm512_abs_pd(x), |x| _mm512_reduce_add_pd(x));
+
+impl Singles for F32 {
+    forward! {
+        fn mul(self, other: Self) -> Self { Self(_mm512_mul_ps(self.0, other.0)) }
+        fn div(self, other: Self) -> Self { Self(_mm512_div_ps(self.0, other.0)) }
+        fn sqrt(self) -> Self { Self(_mm512_sqrt_ps(self.0)) }
+        fn min(self, other: Self) -> Self { Self(_mm512_min_ps(self.0, other.0)) }
+        fn max(self, other: Self) -> Self { Self(_mm512_max_ps(self.0, other.0)) }
+        fn at_most(self, limit: Self) -> u32 { _mm512_cmp_ps_mask::<_CMP_LE_OQ>(self.0, limit.0).into() }
+        fn if_less(self, limit: Self, then: Self, otherwise: Self) -> Self {
+            Self(_mm512_mask_blend_ps(_mm512_cmp_ps_mask::<_CMP_LT_OQ>(self.0, limit.0), otherwise.0, then.0))
+        }
+        fn write_whole(self, target: &mut [i32]) -> Self {
+            let whole = _mm512_cvttps_epi32(self.0);
+            Avx512::<false>(whole).write(target);
+            self.sub(Self(_mm512_cvtepi32_ps(whole)))
+        }
+    }
+}

@@ -1,4 +1,4 @@
-//! The few vector operations that the scans need, once for each instruction set.
+//! The few vector operations that the scans and primitives need, once for each instruction set.
 //!
 //! A kernel is written once as a [`Job`], generic over [`Simd`], and is inlined into one entry point for
 //! each [`Level`]. The vector types are private to this module and reach a job only through an entry
@@ -72,6 +72,22 @@ pub trait Floats: Vector {
     fn sum(self) -> Self::Scalar;
 }
 
+/// What the primitives on pictures need of `f32` besides. A comparison with NaN is false.
+pub trait Singles: Floats<Scalar = f32> {
+    fn mul(self, other: Self) -> Self;
+    fn div(self, other: Self) -> Self;
+    fn sqrt(self) -> Self;
+    /// Beside NaN, this and [`Self::max`] may give either operand.
+    fn min(self, other: Self) -> Self;
+    fn max(self, other: Self) -> Self;
+    /// One bit for each lane that is at most the same lane of `limit`.
+    fn at_most(self, limit: Self) -> u32;
+    /// `then` in the lanes that are less than `limit`, and `otherwise` in the others.
+    fn if_less(self, limit: Self, then: Self, otherwise: Self) -> Self;
+    /// Writes each lane rounded towards zero, and returns what that leaves. Beyond `i32`, both mean nothing.
+    fn write_whole(self, target: &mut [i32]) -> Self;
+}
+
 /// Lanes of `i32`, which several methods read as four bytes. Arithmetic wraps.
 pub trait Ints: Vector<Scalar = i32> {
     /// What [`Self::add_dot`] takes from each unsigned byte, where the CPU multiplies only like signs.
@@ -124,7 +140,7 @@ pub trait Ints: Vector<Scalar = i32> {
 
 pub trait Simd {
     type Ints: Ints;
-    type F32: Floats<Scalar = f32>;
+    type F32: Singles;
     type F64: Floats<Scalar = f64>;
     /// Whether there are 32 vector registers rather than 16.
     const MANY_REGISTERS: bool;

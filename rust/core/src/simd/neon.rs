@@ -3,7 +3,7 @@
 use std::arch::aarch64::*;
 use std::arch::asm;
 
-use super::{Floats, Ints, Job, Simd, Vector};
+use super::{Floats, Ints, Job, Simd, Singles, Vector};
 
 /// # Safety
 /// The CPU must have the enabled features.
@@ -39,6 +39,10 @@ macro_rules! dot_product {
 
 dot_product!(signed_dot, "sdot {:v}.4s, {:v}.16b, {:v}.16b");
 dot_product!(unsigned_dot, "udot {:v}.4s, {:v}.16b, {:v}.16b");
+
+forward! {
+    fn lane_bits(mask: uint32x4_t) -> u32 { vaddvq_u32(vandq_u32(mask, vld1q_u32([1, 2, 4, 8].as_ptr()))) }
+}
 
 #[derive(Clone, Copy)]
 #[repr(transparent)]
@@ -79,9 +83,7 @@ impl<const DOT: bool> Ints for Neon<DOT> {
         fn xor(self, other: Self) -> Self { Self(veorq_s32(self.0, other.0)) }
         fn sum(self) -> i32 { vaddvq_s32(self.0) }
         fn smallest(self) -> i32 { vminvq_s32(self.0) }
-        fn at_most(self, limit: Self) -> u32 {
-            vaddvq_u32(vandq_u32(vcleq_s32(self.0, limit.0), vld1q_u32([1, 2, 4, 8].as_ptr())))
-        }
+        fn at_most(self, limit: Self) -> u32 { lane_bits(vcleq_s32(self.0, limit.0)) }
         fn zip(self, other: Self) -> (Self, Self) {
             (Self(vzip1q_s32(self.0, other.0)), Self(vzip2q_s32(self.0, other.0)))
         }
@@ -117,3 +119,22 @@ float_vector!(F32(float32x4_t): 4 x f32, vdupq_n_f32, vaddq_f32, vsubq_f32,
     |total, a, b| vfmaq_f32(total, a, b), |x| vabsq_f32(x), |x| vaddvq_f32(x));
 float_vector!(F64(float64x2_t): 2 x f64, vdupq_n_f64, vaddq_f64, vsubq_f64,
     |total, a, b| vfmaq_f64(total, a, b), |x| vabsq_f64(x), |x| vaddvq_f64(x));
+
+impl Singles for F32 {
+    forward! {
+        fn mul(self, other: Self) -> Self { Self(vmulq_f32(self.0, other.0)) }
+        fn div(self, other: Self) -> Self { Self(vdivq_f32(self.0, other.0)) }
+        fn sqrt(self) -> Self { Self(vsqrtq_f32(self.0)) }
+        fn min(self, other: Self) -> Self { Self(vminq_f32(self.0, other.0)) }
+        fn max(self, other: Self) -> Self { Self(vmaxq_f32(self.0, other.0)) }
+        fn at_most(self, limit: Self) -> u32 { lane_bits(vcleq_f32(self.0, limit.0)) }
+        fn if_less(self, limit: Self, then: Self, otherwise: Self) -> Self {
+            Self(vbslq_f32(vcltq_f32(self.0, limit.0), then.0, otherwise.0))
+        }
+        fn write_whole(self, target: &mut [i32]) -> Self {
+            let whole = vcvtq_s32_f32(self.0);
+            Neon::<false>(whole).write(target);
+            self.sub(Self(vcvtq_f32_s32(whole)))
+        }
+    }
+}

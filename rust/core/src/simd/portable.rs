@@ -1,6 +1,6 @@
 //! Plain Rust, for every CPU. On x86-64 it is built a second time for the POPCNT instruction.
 
-use super::{Floats, Ints, Job, Simd, Vector};
+use super::{Floats, Ints, Job, Simd, Singles, Vector};
 
 #[inline(never)]
 pub fn run<J: Job>(job: J) -> J::Output {
@@ -35,6 +35,14 @@ impl<T: Copy, const N: usize> Lanes<T, N> {
             self.0[lane] = combine(self.0[lane], other.0[lane]);
         }
         self
+    }
+
+    #[inline(always)]
+    fn lanes_at_most(self, limit: Self) -> u32
+    where
+        T: PartialOrd,
+    {
+        (0..N).fold(0, |mask, lane| mask | u32::from(self.0[lane] <= limit.0[lane]) << lane)
     }
 }
 
@@ -84,9 +92,7 @@ impl Ints for Lanes<i32, 4> {
         fn xor(self, other: Self) -> Self { self.with(other, |a, b| a ^ b) }
         fn sum(self) -> i32 { self.0.into_iter().fold(0, i32::wrapping_add) }
         fn smallest(self) -> i32 { self.0.into_iter().fold(i32::MAX, i32::min) }
-        fn at_most(self, limit: Self) -> u32 {
-            (0..4).fold(0, |mask, lane| mask | u32::from(self.0[lane] <= limit.0[lane]) << lane)
-        }
+        fn at_most(self, limit: Self) -> u32 { self.lanes_at_most(limit) }
         fn zip(self, other: Self) -> (Self, Self) {
             let (a, b) = (self.0, other.0);
             (Self([a[0], b[0], a[1], b[1]]), Self([a[2], b[2], a[3], b[3]]))
@@ -105,6 +111,25 @@ impl Ints for Lanes<i32, 4> {
         }
         fn add_popcount(self, bits: Self) -> Self {
             self.with(bits, |total, bits| total.wrapping_add(bits.count_ones() as i32))
+        }
+    }
+}
+
+impl Singles for Lanes<f32, 4> {
+    inlined! {
+        fn mul(self, other: Self) -> Self { self.with(other, |a, b| a * b) }
+        fn div(self, other: Self) -> Self { self.with(other, |a, b| a / b) }
+        fn sqrt(self) -> Self { self.with(self, |lane, _| lane.sqrt()) }
+        fn min(self, other: Self) -> Self { self.if_less(other, self, other) }
+        fn max(self, other: Self) -> Self { self.if_less(other, other, self) }
+        fn at_most(self, limit: Self) -> u32 { self.lanes_at_most(limit) }
+        fn if_less(self, limit: Self, then: Self, otherwise: Self) -> Self {
+            Self(std::array::from_fn(|lane| if self.0[lane] < limit.0[lane] { then.0[lane] } else { otherwise.0[lane] }))
+        }
+        fn write_whole(self, target: &mut [i32]) -> Self {
+            let whole = self.0.map(|lane| lane as i32);
+            Lanes(whole).write(target);
+            self.sub(Self(whole.map(|lane| lane as f32)))
         }
     }
 }
