@@ -33,7 +33,7 @@ _LEAST_LIVE_SHARE = 0.75
 # In bits. Without a floor, a picture's many copies would be one another's background, and get no votes.
 _BACKGROUND_RANGE = (32, 48)
 _AMPLE_POINTS = 700_000
-_HANDICAP_BITS = 2.5
+_CORRECTION_BITS = 2.5
 # Added to descriptor counts, so that one chance hit does not lift a picture that has few points.
 _FEW_POINTS = 30
 
@@ -55,9 +55,9 @@ class InvertedFile:
     """The number of descriptors of each item."""
 
     @cached_property
-    def _handicap(self) -> float:
+    def _background_correction(self) -> float:
         """Bits to take off the background of a small collection, whose few pictures share all chance hits."""
-        return _HANDICAP_BITS * max(math.log(_AMPLE_POINTS / self.points.sum()), 0)
+        return _CORRECTION_BITS * max(math.log(_AMPLE_POINTS / self.points.sum()), 0)
 
     def vote(
         self, descriptors: NDArray[np.uint8], offsets: NDArray[np.int64], *, probes: int, neighbors: int
@@ -79,7 +79,9 @@ class InvertedFile:
             # Padding has an infinite distance, so the label that it picks up gains nothing.
             items.append(part.items.take(part.image_ids.take(positions)).reshape(len(cells), -1))
             backgrounds.append(found[:, -1].reshape(cells.shape))
-        background = np.min(backgrounds, axis=0).clip(*_BACKGROUND_RANGE).mean(axis=1) - self._handicap
+        background = (
+            np.min(backgrounds, axis=0).clip(*_BACKGROUND_RANGE).mean(axis=1) - self._background_correction
+        )
         votes = vote(np.hstack(distances), np.hstack(items), offsets, background=background, power=2)
         return votes._replace(
             scores=per_point(votes.scores, np.diff(offsets)[votes.queries], self.points[votes.labels])
