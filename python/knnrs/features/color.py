@@ -53,7 +53,7 @@ def color_signature(image: NDArray[np.uint8]) -> NDArray[np.uint8]:
         *(_quantise(_gradient(plane[::2, ::2])[0], 2, 4, 8, 16, 32, 64, 128) for plane in (a, b)),
     ]
     histograms = [
-        scale * np.sqrt(np.bincount(bins.ravel(), minlength=int(size)) / bins.size)
+        scale * np.sqrt(_shares(bins, int(size)))
         for bins, size, scale in zip(bins_of_pixels, _SIZES, _SCALES, strict=True)
     ]
     return np.asarray(np.rint(np.concatenate(histograms)), np.uint8)
@@ -62,6 +62,11 @@ def color_signature(image: NDArray[np.uint8]) -> NDArray[np.uint8]:
 def color_similarity(distances: ArrayLike) -> NDArray[np.float32]:
     """Euclidean distances between signatures as scores in 0..1, where 1 is the same signature."""
     return np.maximum(1 - np.asarray(distances, np.float32) / _FARTHEST, 0)
+
+
+def _shares(bins: NDArray[np.uint8], size: int) -> NDArray[np.float64]:
+    """The share of the pixels in each bin. Unlike np.bincount, OpenCV counts bytes without widening them."""
+    return cv2.calcHist([bins], [0], None, [size], [0, size]).ravel().astype(np.float64) / bins.size
 
 
 def _planes(image: cv2.typing.MatLike) -> list[NDArray[Any]]:
