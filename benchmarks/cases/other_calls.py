@@ -1,5 +1,7 @@
 """The public calls that no other case times, each on a small and a large input."""
 
+import time
+from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -9,7 +11,7 @@ import numpy as np
 
 import knnrs
 from benchmarks import exact_peers
-from benchmarks.harness import case, data_folder, race
+from benchmarks.harness import case, data_folder, race, show_ratio
 from benchmarks.sift_vectors import sift_million
 
 
@@ -76,11 +78,47 @@ def other_picture_calls() -> None:
                 race(f"{title}, {size[0]} x {size[1]}", ours, {"OpenCV": theirs})
 
 
+@case
+def sift() -> None:
+    """CPU time of `Sift` on decoded photos, beside `cv2.SIFT` at the same working size, on one thread."""
+    holidays = sorted(data_folder("holidays").glob("*.jpg"))[::20]
+    oxford = sorted(data_folder("oxford-affine").glob("*/img[12].jpg"))
+    contenders = {
+        "knnrs": knnrs.Sift(),
+        "cv2.SIFT": _opencv_features,
+        "cv2.SIFT with 2 layers and sigma 1.3": partial(_opencv_features, nOctaveLayers=2, sigma=1.3),
+    }
+    before = cv2.getNumThreads()
+    cv2.setNumThreads(1)
+    for title, photos in [
+        ("400 pixels wide", [knnrs.read_image(path) for path in holidays]),
+        ("640 x 480", [knnrs.read_image(path)[:480, :640].copy() for path in oxford]),
+    ]:
+        # In turns, so that a slow spell of the machine falls on all alike.
+        rounds = [[_cpu_seconds_each(extract, photos) for extract in contenders.values()] for _ in range(3)]
+        ours, *theirs = np.min(rounds, axis=0)
+        for name, their_time in zip(list(contenders)[1:], theirs, strict=True):
+            show_ratio(title, ours, {name: their_time}, target=4)
+    cv2.setNumThreads(before)
+
+
+def _cpu_seconds_each(extract: Callable[[np.ndarray], object], photos: list[np.ndarray]) -> float:
+    start = time.process_time()
+    for photo in photos:
+        extract(photo)
+    return (time.process_time() - start) / len(photos)
+
+
 def _opencv_sift(path: str) -> tuple:
-    grey, sift = cv2.imread(path, cv2.IMREAD_GRAYSCALE), knnrs.Sift()
+    return _opencv_features(cv2.imread(path, cv2.IMREAD_GRAYSCALE))
+
+
+def _opencv_features(image: np.ndarray, **settings: float) -> tuple:
+    grey, sift = image if image.ndim == 2 else cv2.cvtColor(image, cv2.COLOR_RGB2GRAY), knnrs.Sift()
     scale = min((sift.max_pixels / grey.size) ** 0.5, 1)
     grey = cv2.resize(grey, None, fx=scale, fy=scale, interpolation=cv2.INTER_AREA)
-    return cv2.SIFT.create(sift.max_points, contrastThreshold=sift.contrast).detectAndCompute(grey, None)
+    detector = cv2.SIFT.create(sift.max_points, contrastThreshold=sift.contrast, **settings)
+    return detector.detectAndCompute(grey, None)
 
 
 def _opencv_alignment(a: str, b: str) -> np.ndarray:

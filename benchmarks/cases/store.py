@@ -16,7 +16,6 @@ import numpy as np
 
 import knnrs
 from benchmarks.harness import cache_folder, case, data_folder, seconds, show_figure, show_ratio, threads
-from knnrs.features import sift
 
 CAMERA_SIZE = (4000, 3000)
 
@@ -65,12 +64,10 @@ def index_camera_photos() -> None:
             knnrs.Collection.open(paths[0].parent, store=store)
 
     usual = (ours.max_points, 3, ours.contrast)
-    lighter = (ours.max_points, sift._LAYERS_PER_OCTAVE, ours.contrast, sift._EDGE_THRESHOLD, sift._SIGMA)
     reduced = cv2.IMREAD_REDUCED_GRAYSCALE_8
     peers = {
         "imread": (partial(opencv_loop, paths, cv2.IMREAD_COLOR, *usual), 1.5),
         "IMREAD_REDUCED_GRAYSCALE_8": (partial(opencv_loop, paths, reduced, *usual), 1.0),
-        "the same with knnrs's lighter SIFT pyramid": (partial(opencv_loop, paths, reduced, *lighter), None),
     }
     contenders = [index, *(loop for loop, _ in peers.values())]
     with threads(2):  # In turns, so that a slow spell of the machine falls on all alike.

@@ -3,8 +3,9 @@ import numpy as np
 import pytest
 
 import pictures
-from knnrs import Sift
-from knnrs.features.sift import mirror_features
+from knnrs import Features, Sift, knn, read_image
+from knnrs.features.sift import mirror_features, root_sift
+from knnrs.matching.alignment import project
 
 
 def nearest(first, second):
@@ -57,3 +58,57 @@ def test_mirrored_features_are_those_of_the_mirror_image():
 def test_bad_settings_are_refused(settings):
     with pytest.raises(ValueError, match="must be positive"):
         Sift(**settings)
+
+
+def opencv_features(image):
+    """OpenCV's SIFT at the same blurs, which is what the stores of knnrs 0.1 hold."""
+    detector = cv2.SIFT.create(1000, 2, 0.02, 10, 1.3)
+    points, descriptors = detector.detectAndCompute(cv2.cvtColor(image, cv2.COLOR_RGB2GRAY), None)
+    # OpenCV's positions are a quarter of a pixel too large, from doubling the picture.
+    keypoints = [(point.pt[0] - 0.25, point.pt[1] - 0.25, point.size, point.angle) for point in points]
+    return Features(root_sift(descriptors), np.float32(keypoints))
+
+
+def test_features_follow_the_conventions_of_opencv():
+    image = pictures.scene(1)
+    ours, theirs = Sift()(image), opencv_features(image)
+    distances, partners = nearest(ours, theirs)
+    assert np.median(distances) < 100
+    errors = np.abs(ours.keypoints[:100] - theirs.keypoints[partners])
+    assert (np.median(errors[:, :3] / ours.keypoints[:100, 2:3], axis=0) < [0.04, 0.04, 0.08]).all()
+    assert np.median(errors[:, 3]) < 5
+
+
+def repeated(first, second, truth):
+    """How many points of `first` have a point of `second` where they belong, and how many match it."""
+    places = project(truth, first.keypoints[:, :2])
+    misses = np.linalg.norm(places[:, None] - second.keypoints[:, :2], axis=2) > 2
+    partners = knn(second.descriptors, queries=first.descriptors, k=1).indices
+    return np.sum(~misses.all(axis=1)), np.sum(~np.take_along_axis(misses, partners, axis=1))
+
+
+@pytest.mark.parametrize("scene", ["bark", "bikes", "boat", "graf", "leuven", "trees", "ubc", "wall"])
+def test_points_repeat_and_match_about_as_often_as_those_of_opencv(data, scene):
+    folder, sift = data / "oxford-affine" / scene, Sift()
+    views = [read_image(folder / f"img{number}.jpg") for number in (1, 2)]
+    views = [cv2.resize(view, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA) for view in views]
+    halving = np.array([[0.5, 0, -0.25], [0, 0.5, -0.25], [0, 0, 1]])
+    truth = halving @ np.loadtxt(folder / "H1to2p") @ np.linalg.inv(halving)
+    ours, theirs = ([extract(view) for view in views] for extract in (sift, opencv_features))
+    expected = np.array(repeated(*theirs, truth))
+    assert (repeated(*ours, truth) >= 0.95 * expected).all()
+    # Of more than 1,000 points the two keep different ones: OpenCV the strongest, whatever their size.
+    assert (repeated(ours[0], theirs[1], truth) >= 0.6 * expected).all()
+
+
+def test_fewer_points_are_the_first_of_more():
+    few, many = (Sift(max_points=count)(pictures.scene(0)) for count in (50, 500))
+    np.testing.assert_array_equal(few.keypoints, many.keypoints[:50])
+    np.testing.assert_array_equal(few.descriptors, many.descriptors[:50])
+
+
+@pytest.mark.parametrize("shape", [(1, 9), (2, 2), (3, 400), (6, 7), (28, 28), (500, 12)])
+def test_noise_of_any_shape_gives_keypoints_within_it(shape):
+    x, y, _, angles = Sift(contrast=0)(np.random.default_rng(0).integers(0, 256, shape, np.uint8)).keypoints.T
+    for values, end in [(x, shape[1]), (y, shape[0]), (angles, 360)]:
+        assert ((values >= 0) & (values < end)).all()

@@ -9,22 +9,19 @@ from numpy.typing import NDArray
 
 from knnrs.features.local import Features
 from knnrs.features.registry import Arrays, FeatureKind
+from knnrs.features.scale_space import ScaleSpace
+from knnrs.features.sift_histograms import DESCRIPTOR_SHAPE, descriptor_histograms, dominant_angles
 from knnrs.images.decode import ImageSource, Picture, read_picture
 
 DESCRIPTOR_WIDTH = 128
 DESCRIPTOR_LENGTH = 512
 """The Euclidean length of a descriptor: a unit vector scaled so that its entries fill a byte."""
 
-# Against Lowe's 3 and 1.6, these take a quarter less time and find as many points.
-_LAYERS_PER_OCTAVE = 2
-_SIGMA = 1.3
-_EDGE_THRESHOLD = 10
+# A mirror reverses a descriptor's rows and its directions.
+_MIRRORED_BINS = np.arange(DESCRIPTOR_WIDTH).reshape(DESCRIPTOR_SHAPE)[::-1, :, -np.arange(8)].ravel()
 
-# A descriptor is 4 rows by 4 columns by 8 directions. A mirror reverses the rows and the directions.
-_MIRRORED_BINS = np.arange(DESCRIPTOR_WIDTH).reshape(4, 4, 8)[::-1, :, -np.arange(8)].ravel()
-
-# glibc hands OpenCV's pyramid back to the system after every picture, and faulting it in again is a third
-# of SIFT's time. Once it has freed one block of this size, it keeps up to twice as much for reuse.
+# glibc hands the pyramid back to the system after every picture, and faulting it in again is much of
+# SIFT's time. Once it has freed one block of this size, it keeps up to twice as much for reuse.
 np.empty(31 << 20, np.uint8)
 
 
@@ -49,36 +46,23 @@ class Sift:
     def __call__(self, image: ImageSource) -> Features:
         """The features of anything that `read_image` reads."""
         picture = read_picture(image, max_pixels=self.max_pixels)
-        grey = cv2.cvtColor(picture.pixels, cv2.COLOR_RGB2GRAY)
-        detector = cv2.SIFT.create(
-            self.max_points,
-            _LAYERS_PER_OCTAVE,
-            self.contrast,
-            _EDGE_THRESHOLD,
-            _SIGMA,
-            descriptorType=cv2.CV_8U,
-        )
-        points, descriptors = detector.detectAndCompute(grey, None)
-        if not points:
-            return Features(np.empty((0, DESCRIPTOR_WIDTH), np.uint8), np.empty((0, 4), np.float32))
-
-        table = np.array(
-            [(*point.pt, point.size, point.angle, point.response) for point in points], np.float32
-        )
-        # Large points outlive resizing and compression. OpenCV keeps every tie, so the cut is made here.
-        order = np.argsort(-table[:, 4] * table[:, 2], kind="stable")[: self.max_points]
-        keypoints = table[order, :4]
-        scale = np.divide((picture.width, picture.height), grey.shape[::-1])
-        # OpenCV's positions are a quarter of a pixel too large, from doubling the picture.
-        keypoints[:, :2] = (keypoints[:, :2] + 0.25) * scale - 0.5
-        keypoints[:, 2] *= np.sqrt(scale.prod())
-        return Features(root_sift(descriptors[order]), keypoints)
+        space = ScaleSpace(np.asarray(cv2.cvtColor(picture.pixels, cv2.COLOR_RGB2GRAY), np.uint8))
+        points = space.extrema(self.contrast)
+        # Large points outlive resizing and compression.
+        ranked = np.argsort(-points.responses * points.diameters, kind="stable")[: self.max_points]
+        points = points.take(ranked)
+        rows, angles = dominant_angles(space, points)
+        # A point with several angles counts for as many.
+        points, angles = points.take(rows[: self.max_points]), angles[: self.max_points]
+        keypoints = np.column_stack([space.circles(points, picture.width, picture.height), angles])
+        return Features(root_sift(descriptor_histograms(space, points, angles)), keypoints)
 
 
-def root_sift(histograms: NDArray[np.generic]) -> NDArray[np.uint8]:
+def root_sift(histograms: NDArray[np.float32]) -> NDArray[np.uint8]:
     """Square roots of the rows' shares, so that Euclidean distance is the Hellinger distance."""
-    shares = histograms.astype(np.float32)
-    shares *= DESCRIPTOR_LENGTH**2 / np.maximum(shares.sum(axis=1, keepdims=True), 1e-6)
+    if not len(histograms):  # OpenCV would give None.
+        return np.empty(histograms.shape, np.uint8)
+    shares = histograms * (DESCRIPTOR_LENGTH**2 / np.maximum(np.einsum("ij->i", histograms), 1e-6))[:, None]
     return np.asarray(cv2.convertScaleAbs(np.sqrt(shares, out=shares)), np.uint8)
 
 
