@@ -18,6 +18,8 @@ SAMPLES_PER_CELL = 32
 
 _POINTS_PER_CELL = 512
 _MOST_CELLS = 1 << 16
+# Twice as many put no more related pictures on the shortlist, and take a quarter of the time of indexing.
+_TRAINING_ROUNDS = 4
 # How many groups of centres are searched for the nearest centre.
 _GROUPS_SEARCHED = 4
 _CENTRES, _QUANTISER = "centres", "quantiser"
@@ -37,7 +39,7 @@ class HammingEmbedding:
 
     @classmethod
     def train(cls, sample: NDArray[np.uint8], cells: int) -> "HammingEmbedding":
-        centres = kmeans(sample, cells)
+        centres = kmeans(sample, cells, rounds=_TRAINING_ROUNDS)
         return cls(centres, IvfIndex(centres, recall=None))
 
     @classmethod
