@@ -112,3 +112,8 @@ def test_noise_of_any_shape_gives_keypoints_within_it(shape):
     x, y, _, angles = Sift(contrast=0)(np.random.default_rng(0).integers(0, 256, shape, np.uint8)).keypoints.T
     for values, end in [(x, shape[1]), (y, shape[0]), (angles, 360)]:
         assert ((values >= 0) & (values < end)).all()
+
+
+def test_a_round_blob_is_not_repeated_for_every_direction():
+    disc = cv2.circle(np.zeros((100, 100), np.uint8), (50, 50), 20, 255, -1)
+    assert np.unique(Sift()(disc).keypoints[:, :3], axis=0, return_counts=True)[1].max() == 2

@@ -22,6 +22,8 @@ _ANGLE_WEIGHTS = _window(_ANGLE_STEP * np.arange(-4, 5)[:, None], sigma=1.5)
 _SMOOTHING = np.array([[1, 4, 6, 4, 1]], np.float32)
 # A peak that reaches this share of the highest gives the point a further angle.
 _PEAK_SHARE = 0.8
+# A round blob has peaks all around, and would otherwise count as that many matches.
+_MOST_ANGLES = 2
 
 _CELLS, _CELL_WIDTH, _DIRECTIONS = 4, 3, 8
 DESCRIPTOR_SHAPE = (_CELLS, _CELLS, _DIRECTIONS)
@@ -37,7 +39,7 @@ _LARGEST_ENTRY = 0.2
 
 
 def dominant_angles(space: ScaleSpace, points: Extrema) -> tuple[NDArray[np.int64], Floats]:
-    """The row of a point, and an angle in degrees clockwise, for each strong direction of its gradients."""
+    """The row of a point, and an angle in degrees clockwise, for each of its strongest directions."""
     upright = np.zeros(len(points.xy), np.float32)
     if not len(upright):
         return np.empty(0, np.int64), upright
@@ -49,6 +51,8 @@ def dominant_angles(space: ScaleSpace, points: Extrema) -> tuple[NDArray[np.int6
     rows, bins = np.divmod(np.flatnonzero(high), _ANGLE_BINS)
     before, height, after = (smooth[rows, (bins + shift) % _ANGLE_BINS] for shift in (-1, 0, 1))
     peaks = np.flatnonzero((height > before) & (height >= after))
+    peaks = peaks[np.lexsort((-height[peaks], rows[peaks]))]
+    peaks = peaks[np.arange(len(peaks)) - np.searchsorted(rows[peaks], rows[peaks]) < _MOST_ANGLES]
     rise, fall = (height - before)[peaks], (height - after)[peaks]
     # The top of the parabola through three bins. Bins run anticlockwise.
     places = bins[peaks] + (rise - fall) / (2 * (rise + fall))
