@@ -29,6 +29,7 @@ _INPUT_SIGMA = 0.25
 _FILTER_REACH = 2.6
 # Nearer than this many pixels to the edge, an extremum is mostly that of the reflected border.
 _BORDER = 2
+# A narrower octave would be nearly all border.
 _SMALLEST_OCTAVE = 8
 # A point whose curvatures differ by more than this factor lies on an edge, and may slide along it.
 _EDGE_RATIO = 10

@@ -104,6 +104,7 @@ def _extract(pictures: Sequence[Picture]) -> list[Arrays]:
     return packed
 
 
+# Version 1 was first computed by cv2.SIFT. Its descriptors match these, so stores keep theirs.
 SIFT = FeatureKind(
     name="sift",
     settings={"version": 1, **asdict(_EXTRACTOR)},
