@@ -12,7 +12,7 @@ from knnrs.features.scale_space import Extrema, Floats, ScaleSpace
 
 
 def _window(places: NDArray[np.floating], sigma: float) -> Floats:
-    return np.exp(-0.5 * (places / sigma) ** 2).astype(np.float32)
+    return np.asarray(np.exp(-0.5 * (places / sigma) ** 2), np.float32)
 
 
 _ANGLE_BINS = 36
