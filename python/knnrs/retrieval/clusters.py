@@ -33,7 +33,8 @@ _BATCH_PICTURES = 64
 _LEAST_POINTS = 30
 _LEAST_LOG_ODDS = -3.0
 _LEAST_SIMILARITY = 0.3
-# A group's mean is diluted by the members that show another side, so only two lone pictures need the above.
+# The mean of a large group is diluted by the members that show another side, so it needs less.
+_LARGE_GROUP = 5
 _LEAST_GROUP_SIMILARITY = 0.25
 
 
@@ -123,7 +124,7 @@ def _average_linkage(rows: csr_array, labels: Items) -> Items:
         similarities = means @ means.T
         similarities.setdiag(0)
         groups, closest = np.arange(len(sizes)), similarities.argmax(axis=1)
-        least = np.where(sizes + sizes[closest] > 2, _LEAST_GROUP_SIMILARITY, _LEAST_SIMILARITY)
+        least = np.where(sizes + sizes[closest] >= _LARGE_GROUP, _LEAST_GROUP_SIMILARITY, _LEAST_SIMILARITY)
         merging = (closest[closest] == groups) & (similarities[groups, closest] >= least)
         if not merging.any():
             return labels
