@@ -83,7 +83,7 @@ class _Forest:
                     wins[keeper] += 1
             if len(merges) <= min(merged, _BUSY_ROUND * len(pairs)):
                 quota *= 4
-            links, merged = waiting, len(merges)
+            merged = len(merges)
 
     def _keeper_first(self, a: int, b: int) -> ItemPair | None:
         ways = [
