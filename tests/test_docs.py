@@ -99,7 +99,7 @@ def test_the_demo_writes_one_page_with_the_pictures_of_every_command(python, tmp
 
 def test_find_photo(python):
     printed = python(ROOT / "examples" / "find_photo.py", "backup/cat-mirrored.jpg", "photos")
-    assert any("cat.jpg" in line and "copy" in line for line in printed.splitlines())
+    assert any("cat.jpg" in line and "edited" in line for line in printed.splitlines())
 
 
 def test_sort_by_label(python, tmp_path):
