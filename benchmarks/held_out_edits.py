@@ -1,4 +1,4 @@
-"""Edits that no threshold was set on, and that no test uses. They only measure."""
+"""Edits that no rule or threshold was set on, and that no test uses. They only measure."""
 
 import cv2
 import numpy as np
@@ -7,80 +7,68 @@ from PIL import Image, ImageDraw, ImageEnhance, ImageFilter, ImageOps
 from tests import edits
 
 
-def hue_shifted(image: Image.Image) -> Image.Image:
-    hue, *others = image.convert("HSV").split()
-    return Image.merge("HSV", (hue.point(lambda value: (value + 40) % 256), *others)).convert("RGB")
+def warmer(image: Image.Image) -> Image.Image:
+    return image.convert("RGB", (1.2, 0, 0, 0, 0, 1, 0, 0, 0, 0, 0.75, 0))
 
 
-def local_contrast(image: Image.Image) -> Image.Image:
-    lab = cv2.cvtColor(np.asarray(image), cv2.COLOR_RGB2LAB)
-    lab[..., 0] = cv2.createCLAHE(2.0).apply(lab[..., 0])
-    return Image.fromarray(cv2.cvtColor(lab, cv2.COLOR_LAB2RGB))
+def grainy(image: Image.Image) -> Image.Image:
+    grain = np.random.default_rng(0).normal(0, 9, (*image.size[::-1], 1))
+    return Image.fromarray(np.clip(np.asarray(image) + grain, 0, 255).astype(np.uint8))
 
 
-def pixelated_face(image: Image.Image) -> Image.Image:
-    marked, patch = image.copy(), edits.part(image, 0.35, 0.2, 0.65, 0.55)
-    blocks = patch.reduce(12).resize(patch.size, Image.Resampling.NEAREST)
-    marked.paste(blocks, (int(0.35 * image.width), int(0.2 * image.height)))
-    return marked
+def tilt_shifted(image: Image.Image) -> Image.Image:
+    sharp_band = ImageOps.solarize(Image.linear_gradient("L")).point(lambda value: 3 * value - 60)
+    return Image.composite(image, image.filter(ImageFilter.GaussianBlur(3)), sharp_band.resize(image.size))
 
 
-def object_removed(image: Image.Image) -> Image.Image:
-    mask = np.zeros(image.size[::-1], np.uint8)
-    cv2.circle(mask, (image.width * 2 // 5, image.height * 3 // 5), min(image.size) // 8, 255, -1)
-    return Image.fromarray(cv2.inpaint(np.asarray(image), mask, 3, cv2.INPAINT_TELEA))
+def cloned_patch(image: Image.Image) -> Image.Image:
+    retouched = image.copy()
+    retouched.paste(edits.part(image, 0.1, 0.6, 0.3, 0.85), (image.width * 3 // 5, image.height // 2))
+    return retouched
 
 
-def scribbled(image: Image.Image) -> Image.Image:
+def redacted(image: Image.Image) -> Image.Image:
     marked = image.copy()
-    path = np.multiply([(0.1, 0.8), (0.3, 0.55), (0.45, 0.7), (0.6, 0.3), (0.85, 0.2)], image.size)
-    ImageDraw.Draw(marked).line(path.ravel().tolist(), "red", 5, "curve")
-    ImageDraw.Draw(marked).ellipse(
-        np.multiply((0.55, 0.1, 0.95, 0.45), image.size * 2).tolist(), None, "yellow", 4
-    )
+    for box in ((0.2, 0.3, 0.55, 0.38), (0.5, 0.7, 0.9, 0.76)):
+        ImageDraw.Draw(marked).rectangle(np.multiply(box, image.size * 2).tolist(), "black")
     return marked
 
 
-def on_blurred_ground(image: Image.Image) -> Image.Image:
-    story = ImageOps.fit(image, (image.width, image.width * 16 // 9)).filter(ImageFilter.GaussianBlur(18))
-    shown = edits.resized(image, 0.85)
-    story.paste(shown, ((story.width - shown.width) // 2, (story.height - shown.height) // 2))
-    return story
+def video_thumbnail(image: Image.Image) -> Image.Image:
+    still = ImageOps.fit(image, (320, 180))
+    draw = ImageDraw.Draw(still, "RGBA")
+    draw.circle((160, 90), 28, "#000000a0")
+    draw.regular_polygon((162, 90, 14), 3, 30, "white")
+    return still
 
 
-def in_collage(image: Image.Image) -> Image.Image:
-    collage = Image.new("RGB", (2 * image.width + 30, image.height + 20), "#303030")
-    collage.paste(image, (10, 10))
-    noise = np.random.default_rng(image.tobytes()[0]).integers(0, 256, (24, 32, 3), np.uint8)
-    collage.paste(Image.fromarray(noise).resize(image.size), (image.width + 20, 10))
-    return collage
+def instant_print(image: Image.Image) -> Image.Image:
+    faded = ImageEnhance.Contrast(ImageOps.fit(image, (260, 260))).enhance(0.75)
+    card = ImageOps.expand(faded, (14, 14, 14, 60), "ivory")
+    return card.rotate(-6, Image.Resampling.BICUBIC, expand=True, fillcolor="#70584a")
 
 
-def sheared(image: Image.Image) -> Image.Image:
-    slant = 1, 0.15, -0.075 * image.height, 0, 1, 0
-    return image.transform(image.size, Image.Transform.AFFINE, slant, Image.Resampling.BICUBIC)
+def with_grid(image: Image.Image) -> Image.Image:
+    pixels = np.array(image)
+    pixels[:: image.height // 3] = pixels[:, :: image.width // 3] = 255
+    return Image.fromarray(pixels)
 
 
-def graduated_filter(image: Image.Image) -> Image.Image:
-    fade = Image.linear_gradient("L").resize(image.size).point(lambda value: 140 - value * 140 // 255)
-    return Image.composite(Image.new("RGB", image.size, "#ff8030"), image, fade)
+def shaken(image: Image.Image) -> Image.Image:
+    return Image.fromarray(cv2.blur(np.asarray(image), (5, 1)))
 
 
 EDITS = {
-    "hue shift": hue_shifted,
-    "local contrast": local_contrast,
-    "posterised": lambda image: ImageOps.posterize(image, 3),
-    "unsharp mask": lambda image: image.filter(ImageFilter.UnsharpMask(2, 150, 2)),
-    "denoised": lambda image: Image.fromarray(cv2.bilateralFilter(np.asarray(image), 7, 40, 3)),
-    "gamma and saturation": lambda image: ImageEnhance.Color(
-        image.point(lambda value: 255 * (value / 255) ** 0.6)
-    ).enhance(1.6),
-    "graduated filter": graduated_filter,
-    "pixelated face": pixelated_face,
-    "object removed": object_removed,
-    "scribbled on": scribbled,
-    "on a blurred ground": on_blurred_ground,
-    "in a collage": in_collage,
-    "sheared": sheared,
-    "upside down in a letterbox": lambda image: ImageOps.pad(ImageOps.flip(image), (320, 320)),
+    "warmer": warmer,
+    "equalised": ImageOps.equalize,
+    "64 colours, dithered": lambda image: image.quantize(palette=image.quantize(64)).convert("RGB"),
+    "film grain": grainy,
+    "motion blur": shaken,
+    "tilt-shift": tilt_shifted,
+    "cloned patch": cloned_patch,
+    "redacted": redacted,
+    "grid lines": with_grid,
+    "video thumbnail": video_thumbnail,
+    "instant print": instant_print,
+    "banner": lambda image: edits.resized(edits.part(image, 0, 0.3, 1, 0.65), 1.5),
 }

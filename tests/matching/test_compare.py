@@ -125,6 +125,14 @@ def test_two_crops_are_edits_but_a_frame_that_slid_and_bent_is_not(photo):
     assert (compare(photo, bent).kind, compare(left, bent).change) == ("edited", "the framing has moved")
 
 
+def test_a_crop_of_the_full_size_is_an_edit_but_a_zoom_that_bends_is_not():
+    photo = Image.fromarray(pictures.photo("coffee"))
+    reduced, narrow = edits.resized(photo, 0.7), edits.part(photo, 0.2, 0, 1, 1)
+    assert compare(reduced, edits.with_bar(narrow)).kind == "edited"
+    narrow.paste(edits.part(edits.with_parallax(narrow), 0, 0, 1, 0.3))
+    assert compare(reduced, narrow).change == "the framing has moved"
+
+
 def test_a_shot_from_the_same_place_is_no_copy(photo):
     others = {
         "hand shake": edits.exposure(photo, 1, shift=(1.3, -0.8)),

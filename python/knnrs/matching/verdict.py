@@ -102,10 +102,13 @@ def _relate(a: LazyImage, b: LazyImage, alignment: Alignment) -> MatchResult:
         return UNRELATED if np.median(agreement.still[*cells.T]) else similar("another viewpoint")
     if agreement.correlated < thresholds.CORRELATED_SHARE or agreement.unchanged < thresholds.UNCHANGED_SHARE:
         return similar("parts of the picture differ")
-    # A camera that moves shows something new and loses something, as an edit seldom does. None mirrors.
-    overlap = Overlap.of(a, b, registration.transform)
-    slid = max(overlap.shares) < 1 and not any(overlap.framed) and not alignment.mirrored
-    if slid and thresholds.CLEAR_LEAD * (1 - agreement.unchanged) > 1 - thresholds.UNCHANGED_SHARE:
+    # A camera that moves or zooms loses some of the view and gains view or detail, as an edit seldom does.
+    overlap, scale = Overlap.of(a, b, registration.transform), round(geometry.scale_of(affine), 1)
+    each_has_more = (overlap.shares[0] < 1 or scale < 1) and (overlap.shares[1] < 1 or scale > 1)
+    moved = each_has_more and not any(overlap.framed) and not alignment.mirrored
+    # A reduced version and a crop look like a zoom too, so there only the cells that are displaced count.
+    differing = (1 if max(overlap.shares) < 1 else agreement.correlated) - agreement.unchanged
+    if moved and thresholds.CLEAR_LEAD * differing > 1 - thresholds.UNCHANGED_SHARE:
         return similar("the framing has moved")
     if a.metadata.is_other_exposure(b.metadata):
         return similar("the camera recorded two exposures")
