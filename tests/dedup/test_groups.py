@@ -10,7 +10,7 @@ from PIL import Image, ImageOps
 
 import edits
 import pictures
-from knnrs import Collection
+from knnrs import Collection, compare
 from knnrs.dedup import verifier
 
 
@@ -272,3 +272,17 @@ def test_worker_processes_find_the_same(tmp_path, photo):
         found = collection.duplicates(removable_only=False, executor=pool).records()
         assert found == collection.duplicates(removable_only=False).records() != []
         assert collection.pairs(executor=pool).records() == collection.pairs().records() != []
+
+
+def test_the_oldest_of_equal_edits_is_the_keeper_only_if_it_matches_them_all(tmp_path, photo):
+    covered = {}
+    for name, box in {"left": (0, 0, 0.28, 1), "right": (0.72, 0, 1, 1)}.items():
+        covered[name], side = photo.copy(), edits.part(photo, *box)
+        covered[name].paste(ImageOps.flip(side), (round(box[0] * photo.width), 0))
+    save_all(tmp_path, mirror=ImageOps.mirror(photo), left=covered["left"])
+    assert grouped(tmp_path, removable_only=False) == {"left": {"original", "mirror"}}
+    save_all(tmp_path, right=covered["right"])
+    assert compare(tmp_path / "left.jpg", tmp_path / "right.jpg").kind == "similar"
+    [members] = grouped(tmp_path, removable_only=False).values()
+    assert len(members) == 3
+    assert {"left", "right"} < members

@@ -96,7 +96,7 @@ def _find_groups(verifier: PairVerifier, files: Files, removable_only: bool) -> 
     sources = star_clusters(alike_among(snapshot, links), lossless, more_links)
     keeper_of = dict(_removable_files(files, sources, lossless))
     if not removable_only:
-        versions = star_clusters(_between(links, sources), lossy, more_links)
+        versions = lossy.with_best_keepers(star_clusters(_between(links, sources), lossy, more_links))
         for item in files:
             keepers = files[sources.get(item, versions.get(item, item))][:1] + files[item][:1]
             for file in files[item]:

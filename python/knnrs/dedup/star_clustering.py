@@ -28,7 +28,7 @@ class Preference(Protocol):
         """Higher for items that are likelier to be keepers. It is asked before any comparison."""
 
     def better(self, a: int, b: int) -> int:
-        """The one to keep, of two that can keep each other."""
+        """The one to keep, of two that can keep each other. `a` is the hub."""
 
 
 def star_clusters(
