@@ -11,8 +11,9 @@ from knnrs.dedup.candidates import KINDS, alike_among, alike_pairs, likely_pairs
 from knnrs.dedup.files import File, Files
 from knnrs.dedup.keeper import KeeperRules
 from knnrs.dedup.places import Places
-from knnrs.dedup.star_clustering import Links, star_clusters
+from knnrs.dedup.star_clustering import star_clusters
 from knnrs.dedup.verifier import PairVerifier
+from knnrs.dedup.versions import group_versions
 from knnrs.matching.comparison import Comparison
 from knnrs.matching.verdict import Verdict
 from knnrs.results import Record, Results
@@ -96,7 +97,7 @@ def _find_groups(verifier: PairVerifier, files: Files, removable_only: bool) -> 
     sources = star_clusters(alike_among(snapshot, links), lossless, more_links)
     keeper_of = dict(_removable_files(files, sources, lossless))
     if not removable_only:
-        versions = lossy.with_best_keepers(star_clusters(_between(links, sources), lossy, more_links))
+        versions = group_versions(links, sources, lossy, more_links)
         for item in files:
             keepers = files[sources.get(item, versions.get(item, item))][:1] + files[item][:1]
             for file in files[item]:
@@ -131,12 +132,6 @@ def _removable_files(
 
 def _first_to_keep(file: File, keepers: Iterable[File], rules: KeeperRules) -> File | None:
     return next((keeper for keeper in keepers if keeper is not file and rules.can_list(keeper, file)), None)
-
-
-def _between(links: Links, sources: dict[int, int]) -> Links:
-    """The links with each removable item replaced by its source. The strongest of equal ones is kept."""
-    ends = ((sources.get(a, a), sources.get(b, b), score) for (a, b), score in reversed(list(links.items())))
-    return {(a, b): score for a, b, score in ends if a != b}
 
 
 def _group(verifier: PairVerifier, rules: KeeperRules, keeper: File, files: list[File]) -> DuplicateGroup:

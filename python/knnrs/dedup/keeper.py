@@ -1,7 +1,7 @@
 """Which of two files may be listed in favour of the other, what that would lose, and why one is kept."""
 
 import math
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 from knnrs.dedup.attributes import lacking_attributes
 from knnrs.dedup.candidates import ItemPair
@@ -38,27 +38,13 @@ class KeeperRules:
         """The fuller version. Of equal edits the hub `a` stays, since it is likelier to match the rest."""
         if fuller := self._verifier.result(a, b).fuller:
             return a if fuller > 0 else b
-        return min(a, b, key=self._order) if self._lossless else a
+        return min(a, b, key=self.order) if self._lossless else a
 
-    def with_best_keepers(self, hubs: Mapping[int, int]) -> dict[int, int]:
-        """Each member's keeper: the best version that is as full as its hub, if that can keep them all."""
-        groups = {hub: [hub] for hub in hubs.values()}
-        best = {hub: hub for hub in groups}
-        for item, hub in hubs.items():
-            groups[hub].append(item)
-            if not self._verifier.result(hub, item).fuller and self.can_keep(item, hub):
-                best[hub] = min(best[hub], item, key=self._order)
-        self.compare(
-            (best[hub], item) for hub, group in groups.items() for item in group if item != best[hub]
-        )
-        keepers: dict[int, int] = {}
-        for hub, group in groups.items():
-            able = all(self.can_keep(best[hub], item) for item in group if item != best[hub])
-            keeper = best[hub] if able else hub
-            keepers |= {item: keeper for item in group if item != keeper}
-        return keepers
+    def can_replace(self, keeper: int, other: int) -> bool:
+        """Whether it can keep the other, and is at least as full."""
+        return self.can_keep(keeper, other) and self._verifier.result(keeper, other).fuller >= 0
 
-    def _order(self, item: int) -> tuple[object, ...]:
+    def order(self, item: int) -> tuple[object, ...]:
         """First the one that carries more, then the smaller of exact copies, and then by rank."""
         file = self._files[item][0]
         size = self._verifier.snapshots[0].sizes[item] if self._lossless else 0
