@@ -1,4 +1,4 @@
-"""Edits that no rule or threshold was set on, and that no test uses. They only measure."""
+"""Edits that no threshold was set on, and that no test uses. They only measure."""
 
 import cv2
 import numpy as np
