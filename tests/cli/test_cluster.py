@@ -6,7 +6,8 @@ import pytest
 from click.testing import CliRunner
 
 import pictures
-from knnrs.cli import cluster, main
+from knnrs.cli import main
+from knnrs.cli.commands import cluster
 
 ODD_NAME = "=1+1 'b' & 写真.jpg"
 

@@ -5,21 +5,21 @@ import click
 import knnrs
 from knnrs.cli.group import LazyGroup
 
-# The module under knnrs.cli that defines `command`, and a line of help.
+# Each has a module of its name in knnrs.cli.commands, which defines `command`.
 COMMANDS = {
-    "search": ("search", "Find the pictures in a folder that are closest to a query."),
-    "classify": ("classify", "Label pictures after a few examples of each class."),
-    "cluster": ("cluster", "Group the pictures that show one object or place."),
-    "duplicates": ("duplicates", "Group the copies of each picture, and say which to keep."),
-    "review": ("review", "Look through the duplicates in a browser, and decide which go."),
-    "quarantine": ("quarantine", "Move the listed duplicates into a folder of their own, or back."),
-    "missing": ("missing", "List the files in a folder that a library cannot replace."),
-    "leaks": ("leaks", "List the pictures of a test set that are related to training pictures."),
-    "compare": ("compare", "Say whether one picture is a copy or an edit of another."),
-    "evaluate": ("evaluate", "Run the papers' experiments, or measure knnrs on your own data."),
-    "index": ("index", "Index a folder now, so that later commands start at once."),
-    "info": ("info", "List the stores and their sizes, or describe one."),
-    "forget": ("forget", "Delete a folder's store. The pictures are not touched."),
+    "search": "Find the pictures in a folder that are closest to a query.",
+    "classify": "Label pictures after a few examples of each class.",
+    "cluster": "Group the pictures that show one object or place.",
+    "duplicates": "Group the copies of each picture, and say which to keep.",
+    "review": "Look through the duplicates in a browser, and decide which go.",
+    "quarantine": "Move the listed duplicates into a folder of their own, or back.",
+    "missing": "List the files in a folder that a library cannot replace.",
+    "leaks": "List the pictures of a test set that are related to training pictures.",
+    "compare": "Say whether one picture is a copy or an edit of another.",
+    "evaluate": "Run the papers' experiments, or measure knnrs on your own data.",
+    "index": "Index a folder now, so that later commands start at once.",
+    "info": "List the stores and their sizes, or describe one.",
+    "forget": "Delete a folder's store. The pictures are not touched.",
 }
 
 

@@ -23,7 +23,7 @@ _OBJECTS_BETWEEN_COLLECTIONS = 50_000
 
 
 class LazyGroup(click.Group):
-    def __init__(self, *arguments: Any, table: Mapping[str, tuple[str, str]], **options: Any) -> None:
+    def __init__(self, *arguments: Any, table: Mapping[str, str], **options: Any) -> None:
         super().__init__(*arguments, **options)
         self._table = table
 
@@ -32,7 +32,7 @@ class LazyGroup(click.Group):
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name in self._table:
-            command: click.Command = importlib.import_module(f"knnrs.cli.{self._table[cmd_name][0]}").command
+            command: click.Command = importlib.import_module(f"knnrs.cli.commands.{cmd_name}").command
             return command
         if (close := difflib.get_close_matches(cmd_name, self._table, 1)) and not ctx.resilient_parsing:
             ctx.fail(f"No such command {cmd_name!r}. Did you mean {close[0]!r}?")
@@ -40,7 +40,7 @@ class LazyGroup(click.Group):
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         with formatter.section("Commands"):
-            formatter.write_dl([(name, summary) for name, (_, summary) in self._table.items()])
+            formatter.write_dl(list(self._table.items()))
 
     def main(self, *arguments: Any, **options: Any) -> NoReturn:
         # Looking for cycles among imports and listings, and once more at exit, is a tenth of a search.
