@@ -1,3 +1,4 @@
+from collections.abc import Sequence
 from os import PathLike
 from typing import Any, final
 
@@ -101,3 +102,12 @@ class CellLists:
     def to_bytes(self) -> bytes: ...
     @staticmethod
     def from_bytes(bytes: bytes) -> CellLists: ...
+
+def nearest_labels(
+    parts: Sequence[tuple[CellLists, NDArray[np.uint16], _Ids]], queries: _Rows, cells: _Ids, k: int
+) -> tuple[_Distances, _Ids]: ...
+def resample(
+    pixels: NDArray[np.uint8],
+    across: tuple[NDArray[np.uint32], NDArray[np.int32]],
+    down: tuple[NDArray[np.uint32], NDArray[np.int32]],
+) -> NDArray[np.uint8]: ...

@@ -27,7 +27,7 @@ def index_of(photos):
 
 
 def part_sizes(photos):
-    return [len(part.items) for part in index_of(photos).parts]
+    return [len(part.labels) for part in index_of(photos).parts]
 
 
 def best_voted(photos, seed):

@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 
 import knnrs
 from knnrs.vectors import CellLists
+from knnrs.vectors.cell_lists import LabelledLists, nearest_labels
 from vector_reference import DTYPES, distances, random_rows, structured_rows
 
 
@@ -90,6 +91,26 @@ def test_cell_lists_search_just_the_probed_cells(sizes, probes, k, space):
     for probe in range(probes):
         check([part[:, probe] for part in each], cells[:, probe : probe + 1])
     np.testing.assert_array_equal(lists.rows(), rows)
+
+
+@given(
+    sizes=st.lists(st.integers(0, 300), min_size=1, max_size=4),
+    k=st.sampled_from([1, 4, 60]),
+    metric=st.sampled_from(["hamming", "euclidean"]),
+)
+def test_parts_are_searched_as_if_they_were_one(sizes, k, metric):
+    random, asked = np.random.default_rng(0), random_rows(20, 8, np.uint8, seed=1)
+    rows, cell_of = random_rows(sum(sizes), 8, np.uint8), random.integers(0, 4, sum(sizes))
+    cells, labels, parts = random.integers(0, 5, len(asked)), random.permutation(sum(sizes)), []
+    for members in np.split(np.arange(sum(sizes)), np.cumsum(sizes[:-1], dtype=int)):
+        lists, order = CellLists.from_cells(rows[members], cell_of[members], 5, metric=metric)
+        parts.append(LabelledLists(lists, np.arange(len(members), dtype=np.uint16)[order], labels[members]))
+    within = np.where(cell_of == cells[:, None], distances(asked, rows, metric), np.inf)
+    within = np.pad(within, [(0, 0), (0, k)], constant_values=np.inf)
+    nearest, best = np.sort(within)[:, :k], within.argsort(kind="stable")[:, :k]
+    found = nearest_labels(parts, asked, cells, k)
+    np.testing.assert_allclose(found[0], nearest, rtol=3e-7)
+    np.testing.assert_array_equal(found[1], np.where(np.isinf(nearest), -1, np.r_[labels, [-1] * k][best]))
 
 
 @given(

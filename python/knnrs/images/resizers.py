@@ -6,14 +6,12 @@ from functools import partial
 import cv2
 import numpy as np
 from PIL import Image
-from PIL.Image import Resampling
 
+from knnrs.images.convolution import FILTERS, may_go_down_first, resized_down_first, resized_rows
 from knnrs.images.encoding import BLOCK, Encoding, Pixels
 
 Resized = Callable[[slice], Pixels]  # Gives some rows of a resized picture.
 
-_COMMONEST = Resampling.LANCZOS, Resampling.BICUBIC, Resampling.BILINEAR
-_PILLOW = [*_COMMONEST, *sorted({*Resampling} - {*_COMMONEST, Resampling.NEAREST})]
 # These do not widen with the reduction, and so alias. The first two enlarge as Pillow's do.
 _OPENCV = cv2.INTER_LINEAR, cv2.INTER_AREA, cv2.INTER_CUBIC, cv2.INTER_LANCZOS4
 # ImageMagick's Mitchell filter is close to a bicubic one with this blur on the coarser picture.
@@ -46,24 +44,17 @@ def resized_versions(pixels: Pixels, size: tuple[int, int]) -> Iterator[Resized]
     if size == pixels.shape[1::-1]:
         yield pixels.__getitem__
         return
-    image = Image.frombytes("RGB" if pixels.shape[2] == 3 else "RGBa", pixels.shape[1::-1], pixels.data)
-    yield from (partial(_rows, image, size, filter) for filter in _PILLOW)
-    if size[0] * size[1] < image.width * image.height:
+    yield from (partial(resized_rows, pixels, size, filter) for filter in FILTERS)
+    if may_go_down_first(pixels, size):
+        yield from (partial(resized_down_first, pixels, size, filter) for filter in FILTERS)
+    if size[0] * size[1] < pixels.shape[0] * pixels.shape[1]:
         yield from (_whole(pixels, size, filter) for filter in _OPENCV)
-        yield lambda rows: _soften(_rows(image, size, Resampling.BICUBIC, rows))
+        yield lambda rows: _soften(resized_rows(pixels, size, "BICUBIC", rows))
     else:
         yield from (_whole(pixels, size, filter) for filter in _OPENCV[2:])
-        yield partial(
-            _rows, Image.frombytes(image.mode, image.size, _soften(pixels).data), size, Resampling.BICUBIC
-        )
-    yield np.asarray(image.resize(size, Resampling.NEAREST)).__getitem__
+        yield partial(resized_rows, _soften(pixels), size, "BICUBIC")
+    yield np.asarray(Image.fromarray(pixels).resize(size, Image.Resampling.NEAREST)).__getitem__
     yield _whole(pixels, size, cv2.INTER_NEAREST)
-
-
-def _rows(image: Image.Image, size: tuple[int, int], filter: Resampling, rows: slice) -> Pixels:
-    top, bottom, _ = rows.indices(size[1])
-    box = 0, top * image.height / size[1], image.width, bottom * image.height / size[1]
-    return np.asarray(image.resize((size[0], bottom - top), filter, box))
 
 
 def _whole(pixels: Pixels, size: tuple[int, int], filter: int) -> Resized:

@@ -22,6 +22,7 @@ from knnrs.retrieval.hamming_embedding import CODE_BYTES, SAMPLES_PER_CELL, Hamm
 from knnrs.store.directory import link_or_copy
 from knnrs.store.snapshot import Snapshot
 from knnrs.vectors import CellLists, load_arrays, save_arrays
+from knnrs.vectors.cell_lists import LabelledLists, nearest_labels
 from knnrs.vectors.vote import Votes, vote
 
 Items = NDArray[np.int64]
@@ -39,24 +40,15 @@ _CORRECTION_BITS = 1.25
 _FEW_POINTS = 30
 # Puts chance a little below 1.
 _BIT_SCALE = 2
-_SPARE_NEIGHBORS = 3
 # A weaker one may be chance, and would have a picture matched the wrong way round.
 _SURE_MIRRORED_VOTE = 3.0
 
 
 @dataclass(frozen=True)
-class _Part:
-    codes: CellLists
-    image_ids: NDArray[np.uint16]
-    """For each code, the number of its picture in this part."""
-    items: Items
-    """For each picture of this part, its item in the snapshot, or -1 once removed."""
-
-
-@dataclass(frozen=True)
 class InvertedFile:
     embedding: HammingEmbedding | None
-    parts: list[_Part]
+    parts: list[LabelledLists]
+    """The codes, labelled with their items in the snapshot, or with -1 once removed."""
     points: NDArray[np.int64]
     """The number of descriptors of each item."""
 
@@ -99,20 +91,11 @@ class InvertedFile:
         if self.embedding is None or len(descriptors) == 0:
             return vote(np.empty((len(descriptors), 0)), np.empty((len(descriptors), 0)), offsets)
         cells, codes = self.embedding.encode(descriptors, probes)
-        distances, items, backgrounds = [], [], []
-        for part in self.parts:
-            # The parts share the neighbours, with some to spare for chance.
-            count = min(
-                math.ceil(neighbors * len(part.items) / len(self.points)) + _SPARE_NEIGHBORS, neighbors
-            )
-            found, positions = part.codes.search(codes.reshape(-1, CODE_BYTES), cells.reshape(-1, 1), count)
-            distances.append(found.reshape(len(cells), -1))
-            # Padding has an infinite distance, so the label that it picks up gains nothing.
-            items.append(part.items.take(part.image_ids.take(positions)).reshape(len(cells), -1))
-            backgrounds.append(found[:, -1].reshape(cells.shape))
-        background = np.min(backgrounds, axis=0).clip(*_BACKGROUND_RANGE).mean(axis=1)
+        distances, items = nearest_labels(self.parts, codes.reshape(-1, CODE_BYTES), cells.ravel(), neighbors)
+        background = distances[:, -1].reshape(cells.shape).clip(*_BACKGROUND_RANGE).mean(axis=1)
         background -= self._background_correction
-        return vote(np.hstack(distances), np.hstack(items), offsets, background=background, power=2)
+        distances, items = distances.reshape(len(cells), -1), items.reshape(len(cells), -1)
+        return vote(distances, items, offsets, background=background, power=2)
 
 
 def per_point(sums: NDArray[np.float32], points: Items | int, other_points: Items) -> NDArray[np.float32]:
@@ -128,7 +111,7 @@ def inverted_file(snapshot: Snapshot) -> InvertedFile:
 def _load(directory: Path) -> InvertedFile:
     manifest = load_arrays(directory / "manifest", "content manifest")
     parts = [
-        _Part(
+        LabelledLists(
             CellLists.load(directory / f"{number}.codes"),
             load_arrays(directory / f"{number}.image_ids", "content image ids")["image_ids"],
             manifest[f"items {number}"],

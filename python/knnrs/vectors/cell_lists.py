@@ -1,6 +1,7 @@
 """The inverted file without its quantiser, for callers that choose cells in a way of their own."""
 
-from typing import Self
+from collections.abc import Sequence
+from typing import NamedTuple, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -93,3 +94,19 @@ class CellLists:
 
     def __setstate__(self, state: bytes) -> None:
         self._core = _core.CellLists.from_bytes(state)
+
+
+class LabelledLists(NamedTuple):
+    """Cell lists of bytes whose row n has the label `labels[numbers[n]]`, at two bytes a row."""
+
+    lists: CellLists
+    numbers: NDArray[np.uint16]
+    labels: Ids
+
+
+def nearest_labels(
+    parts: Sequence[LabelledLists], queries: NDArray[np.uint8], cells: Ids, k: int
+) -> tuple[Distances, Ids]:
+    """Distances and labels (n, k) of the nearest rows in each query's cell, as if the parts were one."""
+    cores = [(part.lists._core, part.numbers, part.labels) for part in parts]
+    return _core.nearest_labels(cores, queries, as_ids(cells, "cells"), whole_number(k, "k"))

@@ -89,6 +89,30 @@ impl CellLists {
     }
 }
 
+type Part<'py> = (Bound<'py, CellLists>, PyReadonlyArray1<'py, u16>, PyReadonlyArray1<'py, i64>);
+
+#[pyfunction]
+fn nearest_labels<'py>(
+    py: Python<'py>,
+    parts: Vec<Part<'py>>,
+    queries: AnyRows,
+    cells: PyReadonlyArray1<i64>,
+    k: usize,
+) -> PyResult<(Array<'py>, Array<'py>)> {
+    let parts = parts.iter().map(|(lists, numbers, labels)| {
+        Ok(cell_lists::Part {
+            lists: &lists.get().0,
+            numbers: numbers.as_slice()?,
+            labels: labels.as_slice()?,
+        })
+    });
+    let (parts, queries, cells) = (parts.collect::<PyResult<Vec<_>>>()?, queries.rows(), cells.as_slice()?);
+    let hits = detached(py, || cell_lists::nearest_labels(&parts, queries, cells, k))?;
+    let reported = (parts[0].lists.cells().table.metric, Dtype::F32);
+    arrays::neighbors(py, (queries.len, k), reported, |deliver| deliver(hits))
+}
+
 pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
+    module.add_function(wrap_pyfunction!(nearest_labels, module)?)?;
     module.add_class::<CellLists>()
 }

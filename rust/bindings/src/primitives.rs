@@ -2,15 +2,18 @@
 
 use std::borrow::Cow;
 
-use knnrs_core::boxes::{self, Grids, Integrals};
-use knnrs_core::extrema::{self, Stack};
-use knnrs_core::patches::{self, Plane, Pooling};
-use knnrs_core::{grouped, require};
+use knnrs_core::primitives::boxes::{self, Grids, Integrals};
+use knnrs_core::primitives::extrema::{self, Stack};
+use knnrs_core::primitives::patches::{self, Plane, Pooling};
+use knnrs_core::primitives::resample::Filter;
+use knnrs_core::primitives::{self, grouped};
+use knnrs_core::require;
 use numpy::ndarray::{ArrayView, Dimension};
 use numpy::{IntoPyArray, PyArray1, PyArray2, PyArray3, PyArray4, PyArrayMethods};
 use numpy::{PyReadonlyArray1, PyReadonlyArray2, PyReadonlyArray3};
 use pyo3::prelude::*;
 
+use crate::arrays::{Array, filled};
 use crate::call::detached;
 
 /// Means (planes, m, n) of boxes (m, 4) on n grids, whose lines are the columns of `xs` and `ys`.
@@ -100,6 +103,27 @@ fn gradient_histograms<'py>(
     histograms.into_pyarray(py).reshape([frames.nrows(), cells, cells, bins])
 }
 
+/// The first input of each output (n), and the weights (n, taps) of the inputs from there on.
+type Taps<'py> = (PyReadonlyArray1<'py, u32>, PyReadonlyArray2<'py, i32>);
+
+fn filter<'a>((starts, weights): &'a Taps) -> PyResult<Filter<'a>> {
+    Ok(Filter { starts: starts.as_slice()?, weights: weights.as_slice()?, taps: weights.as_array().ncols() })
+}
+
+/// Pixels (rows, columns, channels) under a separable filter.
+#[pyfunction]
+fn resample<'py>(
+    py: Python<'py>,
+    pixels: PyReadonlyArray3<'py, u8>,
+    across: Taps<'py>,
+    down: Taps<'py>,
+) -> PyResult<Array<'py>> {
+    let (pixels, across, down) = (pixels.as_array(), filter(&across)?, filter(&down)?);
+    filled(py, &[down.starts.len(), across.starts.len(), pixels.dim().2], |out| {
+        detached(py, || primitives::resample::resample(&row_major(pixels), pixels.dim(), across, down, out))
+    })
+}
+
 fn row_major<T: Copy, D: Dimension>(array: ArrayView<'_, T, D>) -> Cow<'_, [T]> {
     match array.to_slice() {
         Some(values) => Cow::Borrowed(values),
@@ -111,5 +135,6 @@ pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_function(wrap_pyfunction!(box_means, module)?)?;
     module.add_function(wrap_pyfunction!(gradient_histograms, module)?)?;
     module.add_function(wrap_pyfunction!(local_extrema, module)?)?;
+    module.add_function(wrap_pyfunction!(resample, module)?)?;
     module.add_function(wrap_pyfunction!(nearest_in_groups, module)?)
 }

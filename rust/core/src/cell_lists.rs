@@ -1,11 +1,12 @@
 //! Rows in cells of the caller's making, searched in the cells that the caller names.
 
 use std::ops::Range;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use crate::buffer::Buffer;
 use crate::file::{Reader, Writer};
 use crate::search::{Cells, Deliver, Filter, Hits, Storage};
-use crate::{Matrix, Metric, Result, Rows, require};
+use crate::{Dtype, Matrix, Metric, Result, Rows, require};
 
 pub const FILE_KIND: &str = "cell lists";
 
@@ -14,6 +15,31 @@ pub struct CellLists {
     offsets: Buffer<u32>,
     /// The file behind the tiles. A search reads little of it, so only that much is verified.
     file: Option<Reader>,
+    visits: AtomicUsize,
+}
+
+/// Cell lists of bytes whose row `n` has the label `labels[numbers[n]]`.
+pub struct Part<'a> {
+    pub lists: &'a CellLists,
+    pub numbers: &'a [u16],
+    pub labels: &'a [i64],
+}
+
+/// The labels of the `k` nearest rows in each query's cell, among the rows of all parts.
+pub fn nearest_labels(parts: &[Part], queries: Rows, cells: &[i64], k: usize) -> Result<Hits> {
+    require!(!parts.is_empty() && k > 0 && cells.len() == queries.len, "each query needs a cell of a part");
+    let lists: Vec<_> = parts.iter().map(|part| part.lists.cells()).collect();
+    let mut visited = Vec::new();
+    for (part, Cells { table, .. }) in parts.iter().zip(&lists) {
+        let alike = table.metric == lists[0].table.metric && table.dtype.max(queries.dtype) == Dtype::U8;
+        require!(alike && table.rows.is_none(), "parts and queries must be bytes under one metric");
+        require!(part.numbers.len() == table.len, "a part needs one number for each row");
+        visited = part.lists.checked(queries, cells)?;
+    }
+    Cells::search_parts(&lists, queries, &visited, k, |part, position| {
+        let Part { numbers, labels, .. } = parts[part];
+        labels.get(usize::from(numbers[position])).copied().unwrap_or(-1)
+    })
 }
 
 impl CellLists {
@@ -55,7 +81,7 @@ impl CellLists {
         largest: f64,
     ) -> Result<Self> {
         let storage = Storage::packed(metric, rows, order, largest)?;
-        Ok(Self { storage, offsets: Buffer::copy_of(offsets)?, file: None })
+        Ok(Self { storage, offsets: Buffer::copy_of(offsets)?, file: None, visits: 0.into() })
     }
 
     pub fn cells(&self) -> Cells<'_> {
@@ -72,22 +98,10 @@ impl CellLists {
         apart: bool,
         deliver: Deliver,
     ) -> Result<()> {
-        let (lists, count) = (self.cells(), self.offsets.len() - 1);
-        queries.require_width("queries", "the rows", (lists.table.len, lists.table.width))?;
-        queries.check(lists.table.metric, "queries")?;
         require!(k > 0 && cells.len() == queries.len * probes, "probes must have one row for each query");
-        require!(
-            cells.iter().all(|&cell| (cell as usize) < count),
-            "probes must be cell numbers below {count}"
-        );
-        let cells: Vec<u32> = cells.iter().map(|&cell| cell as u32).collect();
-        if cells.len() > 4 * count {
-            self.verify(0..lists.table.len)?;
-        } else if self.file.is_some() {
-            cells.iter().try_for_each(|&cell| self.verify(lists.range(cell)))?;
-        }
+        let (lists, cells) = (self.cells(), &self.checked(queries, cells)?);
         if probes == 1 {
-            return deliver(lists.search_one(queries, &cells, k)?);
+            return deliver(lists.search_one(queries, cells, k)?);
         }
         Hits::runs(queries.len, if apart { 4 * k * probes } else { k }).try_for_each(|run| {
             let (queries, cells) = (queries.slice(run.clone()), &cells[run.start * probes..run.end * probes]);
@@ -117,7 +131,26 @@ impl CellLists {
     pub fn load(file: Reader) -> Result<Self> {
         let (storage, offsets) = (Storage::load_unverified(&file, "store")?, file.array("offsets")?);
         Cells::check(&offsets, storage.table().len)?;
-        Ok(Self { storage, offsets, file: Some(file) })
+        Ok(Self { storage, offsets, file: Some(file), visits: 0.into() })
+    }
+
+    /// Checks a search's arguments, and verifies the cells that it will read.
+    fn checked(&self, queries: Rows, cells: &[i64]) -> Result<Vec<u32>> {
+        let (lists, count) = (self.cells(), self.offsets.len() - 1);
+        queries.require_width("queries", "the rows", (lists.table.len, lists.table.width))?;
+        queries.check(lists.table.metric, "queries")?;
+        require!(
+            cells.iter().all(|&cell| (cell as usize) < count),
+            "probes must be cell numbers below {count}"
+        );
+        let cells: Vec<u32> = cells.iter().map(|&cell| cell as u32).collect();
+        // Once most cells have been read, one look at the whole costs less than one at each.
+        if self.visits.fetch_add(cells.len(), Relaxed) + cells.len() > count {
+            self.verify(0..lists.table.len)?;
+        } else if self.file.is_some() {
+            cells.iter().try_for_each(|&cell| self.verify(lists.range(cell)))?;
+        }
+        Ok(cells)
     }
 
     fn verify(&self, rows: Range<usize>) -> Result<()> {

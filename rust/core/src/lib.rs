@@ -3,19 +3,16 @@
 #[cfg(target_endian = "big")]
 compile_error!("knnrs maps little-endian files straight into memory");
 
-pub mod boxes;
 pub mod buffer;
 pub mod cell_lists;
 pub mod error;
-pub mod extrema;
 pub mod file;
-pub mod grouped;
 pub mod index;
 pub mod kmeans;
 mod metric;
 pub mod pairwise;
 pub mod parallel;
-pub mod patches;
+pub mod primitives;
 mod random;
 mod rows;
 mod scan;

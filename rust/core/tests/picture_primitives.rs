@@ -5,8 +5,8 @@
 use std::f64::consts::TAU;
 
 use knnrs_core::Level;
-use knnrs_core::extrema::{Stack, local_extrema};
-use knnrs_core::patches::{Frame, Plane, Pooling, gradient_histograms};
+use knnrs_core::primitives::extrema::{Stack, local_extrema};
+use knnrs_core::primitives::patches::{Frame, Plane, Pooling, gradient_histograms};
 use proptest::collection::vec;
 use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed, TestRunner};

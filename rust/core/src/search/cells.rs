@@ -8,7 +8,7 @@ use std::ops::Range;
 use super::pass::Pass;
 use super::{Filter, Goal, Hits, Table};
 use crate::error::intact;
-use crate::{Result, Rows, parallel};
+use crate::{Result, Rows, parallel, require};
 
 /// The most visits that one task plans.
 const VISITS_PER_TASK: usize = 1 << 19;
@@ -76,21 +76,54 @@ impl Cells<'_> {
     }
 
     /// The nearest rows within one cell for each query.
-    ///
-    /// Queries are taken in the order of their cells, so that tasks can be small enough for the cache.
     pub fn search_one(&self, queries: Rows, cells: &[u32], k: usize) -> Result<Hits> {
+        self.in_order_of_cells(queries, cells, k, |pass, cells| {
+            self.visit(pass, cells, 1, 0..1)?;
+            pass.drain()
+        })
+    }
+
+    /// [`Self::search_one`] in several tables of bytes with the same cells, as if they were one.
+    ///
+    /// A hit's id is `id_of` its part and its position there.
+    pub fn search_parts(
+        parts: &[Self],
+        queries: Rows,
+        cells: &[u32],
+        k: usize,
+        id_of: impl Fn(usize, usize) -> i64 + Sync,
+    ) -> Result<Hits> {
+        let mut firsts = vec![0];
+        parts.iter().for_each(|part| firsts.push(firsts[firsts.len() - 1] + part.table.len));
+        require!(firsts[parts.len()] < u32::MAX as usize, "the parts have more than 2^32 rows");
+        parts[0].in_order_of_cells(queries, cells, k, |pass, cells| {
+            for (part, &first) in parts.iter().zip(&firsts) {
+                part.for_each_cell(cells, 1, 0..1, |range, upcoming, queries| {
+                    pass.scan_part((part.table, first), range, upcoming, queries)
+                })?;
+            }
+            Ok(pass.drain()?.with_ids(|position| {
+                let part = firsts[1..].iter().filter(|&&first| first <= position as usize).count();
+                id_of(part, position as usize - firsts[part])
+            }))
+        })
+    }
+
+    /// Takes queries in the order of their cells, so that tasks can be small enough for the cache.
+    fn in_order_of_cells(
+        &self,
+        queries: Rows,
+        cells: &[u32],
+        k: usize,
+        search: impl Fn(&mut Pass, &[u32]) -> Result<Hits> + Sync,
+    ) -> Result<Hits> {
         let order = self.by_cell(cells);
         let (threads, _) = self.tasks(queries.len, 1, k);
         let task_len = queries.len.div_ceil(threads).clamp(1, 1024);
         let parts = parallel::map_on(threads, order.chunks(task_len), |task| {
             let cells: Vec<u32> = task.iter().map(|&query| cells[query as usize]).collect();
-            Pass::run(
-                self.table,
-                queries.gather(task)?.rows(),
-                Goal::Nearest(k),
-                Filter::everything(),
-                |pass| self.visit(pass, &cells, 1, 0..1).and_then(|()| pass.drain()),
-            )
+            let (queries, goal) = (queries.gather(task)?, Goal::Nearest(k));
+            Pass::run(self.table, queries.rows(), goal, Filter::everything(), |pass| search(pass, &cells))
         })?;
         let mut places = vec![0; order.len()];
         order.iter().zip(0..).for_each(|(&query, place)| places[query as usize] = place);
@@ -152,6 +185,19 @@ impl Cells<'_> {
 
     /// Scans the given columns of `cells`, which has `probes` for each query.
     fn visit(&self, pass: &mut Pass, cells: &[u32], probes: usize, columns: Range<usize>) -> Result<()> {
+        self.for_each_cell(cells, probes, columns, |range, upcoming, queries| {
+            pass.scan(range, upcoming, queries)
+        })
+    }
+
+    /// Calls `scan` with each visited cell's rows, those of the next, and the queries that visit it.
+    fn for_each_cell(
+        &self,
+        cells: &[u32],
+        probes: usize,
+        columns: Range<usize>,
+        mut scan: impl FnMut(Range<usize>, Range<usize>, &[u32]) -> Result<()>,
+    ) -> Result<()> {
         if columns.is_empty() {
             return Ok(());
         }
@@ -168,7 +214,7 @@ impl Cells<'_> {
                 each => queries.extend(group.iter().map(|&visit| visit / each)),
             }
             queries.dedup();
-            pass.scan(range_of(group), groups.peek().map_or(0..0, |next| range_of(next)), &queries)?;
+            scan(range_of(group), groups.peek().map_or(0..0, |next| range_of(next)), &queries)?;
         }
         Ok(())
     }

@@ -104,6 +104,11 @@ impl Hits {
         &self.hits
     }
 
+    pub fn with_ids(mut self, new_id: impl Fn(i64) -> i64) -> Self {
+        self.hits.iter_mut().for_each(|hit| hit.id = new_id(hit.id));
+        self
+    }
+
     /// The queries of one part after those of another.
     pub fn concat(mut parts: Vec<Self>) -> Result<Self> {
         if parts.len() == 1 {

@@ -7,7 +7,7 @@ use super::closest::{Closest, NOTHING};
 use super::refiner::Refiner;
 use super::shortlist::Shortlists;
 use super::{Filter, Goal, Hit, Hits, Table};
-use crate::scan::{Collector, Kernel, ScanInput, Scanner};
+use crate::scan::{Collector, Kernel, ScanInput, Scanner, Strip};
 use crate::{Dtype, Result, Rows};
 
 pub struct Pass<'a> {
@@ -20,6 +20,25 @@ pub struct Pass<'a> {
 enum AnyCollector<'a> {
     Closest(Closest, Kernel),
     Shortlists(Shortlists<'a>),
+}
+
+impl AnyCollector<'_> {
+    fn get(&mut self) -> &mut dyn Collector {
+        match self {
+            Self::Closest(closest, _) => closest,
+            Self::Shortlists(lists) => lists,
+        }
+    }
+}
+
+/// Adds a number to the positions that a collector sees.
+struct Shifted<'a>(&'a mut dyn Collector, usize);
+
+impl Collector for Shifted<'_> {
+    fn take(&mut self, mut strip: Strip) -> Result<()> {
+        strip.first += self.1;
+        self.0.take(strip)
+    }
 }
 
 impl Pass<'_> {
@@ -73,11 +92,24 @@ impl Pass<'_> {
     }
 
     pub fn scan(&mut self, range: Range<usize>, upcoming: Range<usize>, queries: &[u32]) -> Result<()> {
-        let collector: &mut dyn Collector = match &mut self.collector {
-            AnyCollector::Closest(closest, _) => closest,
-            AnyCollector::Shortlists(lists) => lists,
-        };
-        self.scanner.scan(self.input, range, upcoming, queries, collector)
+        self.scanner.scan(self.input, range, upcoming, queries, self.collector.get())
+    }
+
+    /// Scans another table, whose positions count from `first`. Its keys must be exact, as those of bytes are.
+    pub fn scan_part(
+        &mut self,
+        (part, first): (Table, usize),
+        range: Range<usize>,
+        upcoming: Range<usize>,
+        queries: &[u32],
+    ) -> Result<()> {
+        self.scanner.scan(
+            part.originals(),
+            range,
+            upcoming,
+            queries,
+            &mut Shifted(self.collector.get(), first),
+        )
     }
 
     /// How many rows have been scored precisely.
