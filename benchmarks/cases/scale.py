@@ -128,12 +128,20 @@ def scale_search() -> None:
 
 
 def command_costs(name: str) -> dict[int, Cost]:
-    return {size: run(*KNNRS, name, folder_of(size), "--store", stores_of(size), "--csv") for size in SIZES}
+    costs = {}
+    for size in SIZES:
+        costs[size] = run(*KNNRS, name, folder_of(size), "--store", stores_of(size), "--csv")
+        print(f"{size:,}: {costs[size]}, {costs[size].lines - 1} rows", flush=True)
+    return costs
 
 
 @case
 def scale_duplicates() -> None:
-    """Time and memory of `knnrs duplicates` on the indexed folders."""
+    """Time and memory of `knnrs duplicates` on the indexed folders, with nothing remembered."""
+    for size in SIZES:
+        indexes = store_info(folder_of(size), stores_of(size)).store / "indexes"
+        for cache in (*indexes.glob("candidates-*"), *indexes.glob("verdicts-*")):
+            shutil.rmtree(cache)
     show_per_picture("duplicates", command_costs("duplicates"), limit=1.5)
 
 

@@ -13,6 +13,8 @@ from knnrs import _core
 
 _Offsets = NDArray[np.float64]
 _Pixels = NDArray[np.uint8]
+_Taps = tuple[NDArray[np.uint32], NDArray[np.int32]]
+"""For each output along one side, its first input, and the weights of the inputs from there on."""
 
 _ONE = 1 << 22  # A weight of 1, in the core's fixed point.
 
@@ -58,16 +60,37 @@ def may_go_down_first(pixels: _Pixels, size: tuple[int, int]) -> bool:
     return bool(pixels.shape[0] - size[1] > max(2 * (pixels.shape[1] - size[0]), 0))
 
 
+def averaged_down(pixels: _Pixels, size: tuple[int, int]) -> _Pixels:
+    """Each pixel as the mean of the area that it covers: OpenCV's INTER_AREA to a level, but faster."""
+    return _core.resample(pixels, _area_taps(pixels.shape[1], size[0]), _area_taps(len(pixels), size[1]))
+
+
 @lru_cache(64)
-def _taps(inputs: int, outputs: int, filter: str) -> tuple[NDArray[np.uint32], NDArray[np.int32]]:
-    """For each output along one side, its first input, and the weights of the inputs from there on."""
+def _taps(inputs: int, outputs: int, filter: str) -> _Taps:
     (reach, kernel), step = FILTERS["BOX" if inputs == outputs else filter], inputs / outputs
     stretch = max(step, 1)
     centres = (np.arange(outputs)[:, None] + 0.5) * step
     first, end = ((centres + way * reach * stretch + 0.5).astype(int).clip(0, inputs) for way in (-1, 1))
-    taps = (end - first).max()
-    places = np.minimum(first, inputs - taps) + np.arange(taps)
+    places = _places(first, end, inputs)
     weights = kernel((places - centres + 0.5) * (1 / stretch)) * ((first <= places) & (places < end))
+    return _in_fixed_point(places, weights)
+
+
+@lru_cache(1024)
+def _area_taps(inputs: int, outputs: int) -> _Taps:
+    low = np.arange(outputs)[:, None] * inputs  # An input is `outputs` long here, and an output `inputs`.
+    places = _places(low // outputs, -((low + inputs) // -outputs), inputs)
+    overlaps = np.minimum(low + inputs, (places + 1) * outputs) - np.maximum(low, places * outputs)
+    return _in_fixed_point(places, np.maximum(overlaps, 0.0))
+
+
+def _places(first: NDArray[np.int64], end: NDArray[np.int64], inputs: int) -> NDArray[np.int64]:
+    """Equally many inputs for each output, which include those from `first` up to `end`."""
+    taps = (end - first).max()
+    return np.asarray(np.minimum(first, inputs - taps) + np.arange(taps))
+
+
+def _in_fixed_point(places: NDArray[np.int64], weights: NDArray[np.float64]) -> _Taps:
     totals = weights.sum(axis=1, keepdims=True)
-    weights /= np.where(totals, totals, 1)
-    return places[:, 0].astype(np.uint32), (weights * _ONE + np.copysign(0.5, weights)).astype(np.int32)
+    shares = weights / np.where(totals, totals, 1)
+    return places[:, 0].astype(np.uint32), (shares * _ONE + np.copysign(0.5, shares)).astype(np.int32)

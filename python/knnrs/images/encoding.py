@@ -14,7 +14,7 @@ from PIL import Image, JpegImagePlugin
 
 from knnrs.images.decode import orientation_of, to_array
 from knnrs.images.formats import open_image, webp_chunks
-from knnrs.images.samples import through_straight_alpha
+from knnrs.images.samples import sound_jpeg_pixels, through_straight_alpha
 
 Pixels = NDArray[np.uint8]
 
@@ -137,5 +137,6 @@ def _saved(pixels: Pixels, format: str, **options: Any) -> bytes:
 
 
 def _decoded(data: bytes, source: Pixels) -> Pixels:
-    colors = to_array(open_image(io.BytesIO(data), ""))
+    image = open_image(io.BytesIO(data), "")
+    colors = to_array(image) if (direct := sound_jpeg_pixels(image)) is None else direct
     return colors if source.shape[2] == 3 else np.dstack([colors, source[..., 3]])

@@ -91,7 +91,7 @@ def _restarts(scan: Segment) -> NDArray[np.intp]:
 
 
 def _first_warning(frame: Segment, segments: list[Segment]) -> str:
-    import simplejpeg  # type: ignore[import-untyped]
+    import simplejpeg
 
     parts: list[bytes | memoryview] = [bytes([0xFF, SOI])]
     for _, marker, _, body, scan in segments:

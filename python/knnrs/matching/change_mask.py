@@ -27,9 +27,13 @@ def measure_agreement(registration: Registration) -> Agreement:
     first, second = (relief(pixels) * registration.valid for pixels in registration.pixels)
     cell = np.clip(min(first.shape) // 5, 4, _CELL)  # An icon needs several cells a side too.
     size = max(first.shape[1] // cell, 1), max(first.shape[0] // cell, 1)
+    height, spare = divmod(len(first), size[1])
 
     def mean(a: cv2.typing.MatLike, b: cv2.typing.MatLike) -> Plane:
-        return np.asarray(cv2.resize(a * b, size, interpolation=cv2.INTER_AREA), np.float32)
+        # Whole rows are summed five times as fast as parts of them, so a few at the edges are left out.
+        bands = (each[spare // 2 :][: size[1] * height].reshape(size[1], height, -1) for each in (a, b))
+        sums = np.einsum("bri,bri->bi", *bands)
+        return np.asarray(cv2.resize(sums, size, interpolation=cv2.INTER_AREA) / height, np.float32)
 
     energies = np.stack([mean(first, first), mean(second, second)]) + 1e-6
     correlation = mean(first, second) / np.sqrt(energies.prod(axis=0))

@@ -7,6 +7,7 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
+from knnrs.images.convolution import averaged_down
 from knnrs.images.decode import SHARED_PIXELS
 from knnrs.images.encoding import Pixels
 from knnrs.matching import geometry, thresholds
@@ -57,7 +58,7 @@ def _resample(image: LazyImage, to_picture: Matrix, size: Size) -> Pixels:
     steps = np.hypot(to_picture[:2, 0], to_picture[:2, 1])
     pixels = image.pixels(steps.min())
     width, height = np.rint(image.size / steps).clip(1, pixels.shape[1::-1]).astype(int).tolist()
-    reduced = cv2.resize(pixels, (width, height), interpolation=cv2.INTER_AREA)
+    reduced = pixels if pixels.shape[:2] == (height, width) else averaged_down(pixels, (width, height))
     to_reduced = geometry.resizing(image.size, (width, height)) @ to_picture
     flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
     warped = cv2.warpAffine(reduced, to_reduced[:2], size, flags=flags, borderMode=cv2.BORDER_REPLICATE)

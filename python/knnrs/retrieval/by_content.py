@@ -32,6 +32,7 @@ KINDS = ("sift", "color")
 Scores = NDArray[np.floating]
 
 _SHORTLIST = 32
+_MATCHED_POINTS = 640
 _PROBES = 6
 NEIGHBORS = 8
 MIRRORED_POINTS = 128
@@ -124,7 +125,7 @@ class ContentSearch:
         return votes.dense(len(self._colors))[0], is_mirrored
 
     def _match(self, query: Features, items: Items, mirrored: NDArray[np.bool_]) -> Scores:
-        matched, agreeing = match_strengths(query, self._sift, items, mirrored)
+        matched, agreeing = match_strengths(query, self._sift, items, mirrored, _MATCHED_POINTS)
         usual = _USUAL_MATCH_WEIGHT * float(np.median(matched).clip(*_CHANCE_MATCH_RANGE))
         usual += _USUAL_ISOLATION_WEIGHT * float(np.median(self._isolation[items]))
         return _MATCH_WEIGHT * matched + _AGREEMENT_WEIGHT * agreeing - usual

@@ -30,6 +30,8 @@ SURE_LOG_ODDS = 12.0
 _LIST_LENGTH = 8
 _BATCH_PICTURES = 64
 _PROBES = 3
+# The weaker half add nothing to the vote, though they do to the exact matches.
+_VOTING_POINTS = 450
 # Of the most voted pictures, and of those of the nearest colours.
 _CANDIDATES = 24
 # Between nearly blank pictures only colour counts, which shows no object or place.
@@ -77,7 +79,7 @@ def _match_batch(snapshot: Snapshot, batch: tuple[Items, Items, Items]) -> Ranki
     sift, colors = snapshot.features("sift"), snapshot.features("color").matrix("signature")
     queries = [unpack_features(sift[item]) for item in items.tolist()]
     votes, mirrored = inverted_file(snapshot).vote(
-        [query.descriptors for query in queries],
+        [query.descriptors[:_VOTING_POINTS] for query in queries],
         mirrored_points=MIRRORED_POINTS,
         probes=_PROBES,
         neighbors=NEIGHBORS,

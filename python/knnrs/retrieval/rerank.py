@@ -15,7 +15,6 @@ from knnrs.store.feature_table import FeatureTable
 from knnrs.vectors import CellLists
 from knnrs.vectors.arguments import Distances
 
-_QUERY_POINTS = 640
 # A descriptor's background is the median of its distances to the pictures, or this floor if that is more.
 _BACKGROUND_FLOOR = 140
 _CHECKED_MATCHES = 64
@@ -25,18 +24,18 @@ _SAME_PLACE = 0.0025
 
 
 def match_strengths(
-    query: Features, sift: FeatureTable, items: Items, mirrored: NDArray[np.bool_]
+    query: Features, sift: FeatureTable, items: Items, mirrored: NDArray[np.bool_], most: int | None = None
 ) -> tuple[NDArray[np.float32], NDArray[np.float32]]:
     """For each item or its mirror image, the strength of all its matches, and of those whose places agree.
 
-    The query's keypoints are measured in long sides.
+    The query's keypoints are measured in long sides. Only the first `most` of them are matched.
     """
     points = sift.counts("codes")[items]
     shortlist = unpack_features({name: sift.stacked(name, items) for name in ("codes", "keypoints")})
     if (rows := mirrored.repeat(points)).any():
         flipped = mirror_features(Features(shortlist.descriptors[rows], shortlist.keypoints[rows]), width=1)
         shortlist.descriptors[rows], shortlist.keypoints[rows] = flipped.descriptors, flipped.keypoints
-    descriptors = query.descriptors[:_QUERY_POINTS]
+    descriptors = query.descriptors[:most]
     if len(descriptors) == 0 or len(shortlist) == 0:
         return np.zeros(len(points), np.float32), np.zeros(len(points), np.float32)
     pictures = CellLists(shortlist.descriptors, np.r_[0, points.cumsum()])
