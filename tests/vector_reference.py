@@ -3,9 +3,9 @@
 import numpy as np
 from scipy.spatial.distance import cdist
 
-REAL_METRICS = ["euclidean", "sqeuclidean", "cosine", "manhattan", "inner_product"]
-BIT_METRICS = ["hamming", "spherical_hamming"]
-DTYPES = [np.uint8, np.float32, np.float64]
+REAL_METRICS = ["euclidean", "sqeuclidean", "cosine", "correlation", "manhattan", "inner_product"]
+BIT_METRICS = ["hamming", "spherical_hamming", "jaccard"]
+DTYPES = [np.uint8, np.int8, np.float16, np.float32, np.float64]
 SPACES = [(metric, dtype) for metric in REAL_METRICS for dtype in DTYPES] + [
     (m, np.uint8) for m in BIT_METRICS
 ]
@@ -15,7 +15,8 @@ def distances(a, b, metric="euclidean"):
     if metric in BIT_METRICS:
         differing = np.bitwise_count(a[:, None] ^ b[None]).sum(axis=2, dtype=float)
         shared = np.bitwise_count(a[:, None] & b[None]).sum(axis=2)
-        return differing if metric == "hamming" else differing / (shared + 0.1)
+        divisors = {"hamming": 1, "spherical_hamming": shared + 0.1, "jaccard": (shared + differing).clip(1)}
+        return differing / divisors[metric]
     a, b = np.asarray(a, float), np.asarray(b, float)
     if metric == "inner_product":
         return -np.einsum("ik,jk->ij", a, b)
@@ -27,6 +28,8 @@ def random_rows(count, width, dtype=np.float32, seed=0):
     random = np.random.default_rng(seed)
     if dtype == np.uint8:
         return random.integers(1, 256, (count, width), dtype=np.uint8)
+    if dtype == np.int8:
+        return random.integers(1, 256, (count, width), dtype=np.uint8).view(np.int8)
     return random.normal(size=(count, width)).astype(dtype)
 
 
@@ -35,6 +38,8 @@ def structured_rows(count, width, dtype=np.float32, seed=0):
     surface = np.random.default_rng(width).normal(size=(8, width))
     random = np.random.default_rng(seed)
     rows = np.tanh(random.normal(size=(count, 8)) @ surface / 3) + random.normal(0, 0.03, (count, width))
+    if dtype == np.int8:
+        return np.clip(rows * 130, -128, 127).astype(dtype)
     return np.clip(rows * 110 + 128, 1, 255).astype(dtype) if dtype == np.uint8 else rows.astype(dtype)
 
 

@@ -69,3 +69,15 @@ def test_too_few_rows_are_all_noise():
 def test_a_bad_parameter_is_named(name):
     with pytest.raises(ValueError, match=name):
         SNNClustering(**{name: 0}).fit(np.eye(10))
+
+
+@pytest.mark.parametrize("metric", ["euclidean", "cosine"])
+def test_repeating_every_row_changes_no_cluster(metric):
+    rows, _ = make_blobs(800, 8, centers=4, random_state=3)
+    once, repeated = (SNNClustering(metric=metric).fit_predict(each) for each in (rows, rows.repeat(5, 0)))
+    assert once.max() == 3
+    np.testing.assert_array_equal(repeated, once.repeat(5))
+
+
+def test_a_few_rows_that_stand_many_times_are_a_cluster_each():
+    assert SNNClustering().fit_predict(np.tile(np.eye(3), (40, 1))).tolist() == [0, 1, 2] * 40

@@ -25,7 +25,7 @@ def assert_matrix(a, b, metric):
     wide = np.float64 in (a.dtype, b.dtype)
     assert found.dtype == (np.float64 if wide else np.float32)
     tolerance = 1e-12 if wide else 2e-5
-    cancels = {"inner_product": np.abs(expected).max(initial=1), "cosine": 0.1}.get(metric, 0)
+    cancels = {"inner_product": np.abs(expected).max(initial=1), "cosine": 0.1, "correlation": 0.1}.get(metric, 0)
     np.testing.assert_allclose(found, expected, rtol=tolerance, atol=tolerance * cancels)
 
 
@@ -34,6 +34,7 @@ def assert_matrix(a, b, metric):
 @given(rows=st.integers(0, 1300), queries=st.integers(0, 20), width=WIDTHS, k=st.integers(1, 70))
 def test_every_metric_and_type_equals_the_reference(metric, dtype, rows, queries, width, k):
     width += metric == "cosine" and width == 1  # In one column, rounding alone would order the rows.
+    width += 4 * (metric == "correlation")  # It has a column less, and narrow rows may be constant.
     x, asked = random_rows(rows, width, dtype), random_rows(queries, width, dtype, seed=1)
     assert_matrix(asked, x, metric)
     assert_matrix(x, asked, metric)

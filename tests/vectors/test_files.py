@@ -8,7 +8,7 @@ import pytest
 
 import knnrs
 from knnrs.vectors import load_arrays, save_arrays
-from vector_reference import random_rows
+from vector_reference import random_rows, structured_rows
 
 FIXTURES = Path(__file__).parents[1] / "fixtures" / "indexes-1"
 
@@ -60,10 +60,27 @@ def test_a_failed_save_leaves_nothing_behind(saved, tmp_path):
 
 @pytest.mark.skipif(os.name == "nt", reason="Windows has no mode bits and does not replace mapped files")
 def test_replacing_a_file_does_not_disturb_its_readers(saved):
-    reader = knnrs.load_index(saved)
+    reader = knnrs.load_index(saved, mmap=True)
     knnrs.ExactIndex(random_rows(2, 3)).save(saved)
     assert reader.search(random_rows(3000, 16)[9], 1).indices.item() == 9
     assert saved.stat().st_mode & 0o077 == 0
+
+
+def test_a_file_copied_over_a_loaded_index_does_not_disturb_it(saved):
+    reader = knnrs.load_index(saved)
+    saved.write_bytes(b"other")
+    assert reader.search(random_rows(3000, 16)[9], 1).indices.item() == 9
+
+
+@pytest.mark.parametrize("kind", [knnrs.ExactIndex, knnrs.IvfIndex, knnrs.SashIndex])
+@pytest.mark.parametrize("metric", ["euclidean", "cosine"])
+@pytest.mark.parametrize(("dtype", "most"), [(np.int8, 2.4), (np.float16, 1.7)])
+def test_narrow_rows_stay_narrow(kind, metric, dtype, most, tmp_path):
+    x = structured_rows(2100, 384, dtype)
+    kind(x, metric).save(tmp_path / "index")
+    assert (tmp_path / "index").stat().st_size < most * x.nbytes
+    stored = knnrs.load_index(tmp_path / "index").get([7, 3])
+    assert (stored.dtype, stored.tolist()) == (dtype, x[[7, 3]].tolist())
 
 
 def test_arrays_come_back_read_only_and_are_verified_where_read(tmp_path):

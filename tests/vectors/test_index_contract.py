@@ -173,7 +173,8 @@ def test_a_radius_search_finds_most_rows_however_many_there_are(kind):
 @settings(max_examples=12)
 @given(
     steps=st.lists(
-        st.tuples(st.sampled_from(["add", "remove", "save", "pickle"]), st.integers(1, 400)), max_size=8
+        st.tuples(st.sampled_from(["add", "remove", "replace", "save", "pickle"]), st.integers(1, 400)),
+        max_size=8,
     )
 )
 def test_any_sequence_of_changes_agrees_with_brute_force(kind, steps, tmp_path_factory):
@@ -187,7 +188,12 @@ def test_any_sequence_of_changes_agrees_with_brute_force(kind, steps, tmp_path_f
         elif action == "remove":
             gone = np.random.default_rng(count).permutation(live)[:count]
             index.remove(gone)
-            live = np.setdiff1d(live, gone)
+            live = live[~np.isin(live, gone)]
+        elif action == "replace":
+            ids = np.random.default_rng(count).permutation(live)[:count]
+            index.add(x[added : added + len(ids)], ids, replace=True)
+            matrix[:, ids] = matrix[:, added : added + len(ids)]
+            live = np.r_[live[~np.isin(live, ids)], ids]
         elif action == "save":
             index.save(path)
             index = knnrs.load_index(path)
@@ -309,6 +315,62 @@ def test_added_rows_that_bytes_cannot_tell_apart_are_found(kind, scale, shift):
     index = KINDS[kind](x)
     index.add(odd[100:])
     assert recall_of(pickle.loads(pickle.dumps(index)), np.vstack([x, odd[100:]]), odd[:100]) >= 0.9
+
+
+@every_kind
+def test_rows_are_looked_up_by_id(kind):
+    x = random_rows(50, 8)
+    index = KINDS[kind](x, ids=np.arange(50)[::-1] * 10)
+    stored = knnrs.SphericalHasher().fit(x).transform(x) if kind == "hashed" else x
+    index.remove([20])
+    np.testing.assert_array_equal(index.get([490, 0, 490]), stored[[0, 49, 0]])
+    np.testing.assert_array_equal(index.get(np.int32(10)), stored[48])
+    assert [each in index for each in (10, np.int64(30), 20, 15, 2**70, "10")] == [True] * 2 + [False] * 4
+
+
+@every_kind
+@pytest.mark.parametrize("as_mask", [False, True])
+def test_allow_and_deny_filter_both_kinds_of_search(kind, as_mask):
+    x, asked = structured_rows(900, 20, np.uint8), structured_rows(9, 20, np.uint8, seed=1)
+    index, matrix, ids = KINDS[kind](x), oracle(kind, x)(asked, x), np.arange(900)
+    index.remove(ids[::7])
+    allowed, denied, live = ids % 2 == 0, ids % 3 == 0, ids % 7 > 0
+    allow, deny = (mask if as_mask else ids[mask] for mask in (allowed, denied))
+    radius = float(np.quantile(matrix, 0.1)) + 1e-3
+    for filters, wanted in [
+        ({"allow": allow}, live & allowed),
+        ({"deny": deny}, live & ~denied),
+        ({"allow": allow, "deny": deny}, live & allowed & ~denied),
+    ]:
+        assert_exact(index.search(asked, 900, **filters), matrix[:, wanted], 900, ids[wanted])
+        inside = index.search_radius(asked, radius, **filters).indices
+        assert sorted(inside) == sorted(np.nonzero((matrix <= radius) & wanted)[1])
+
+
+@pytest.mark.parametrize("kind", KEEP_ROWS)
+@pytest.mark.parametrize("every", [3, 10, 4000])
+def test_removed_rows_are_not_saved_and_the_recall_holds(kind, every):
+    x, asked = structured_rows(8000, 24), structured_rows(300, 24, seed=1)
+    index, kept = KINDS[kind](x), np.arange(8000) % every > 0
+    index.remove(np.flatnonzero(~kept))
+    saved = pickle.dumps(index)
+    assert x[1].tobytes() in saved
+    assert not any(row.tobytes() in saved for row in x[~kept][:200])
+    for each in (index, pickle.loads(saved)):
+        np.testing.assert_array_equal(each.get(each.ids), x[kept])
+        assert recall_of(each, x[kept], asked) >= 0.93
+
+
+@pytest.mark.parametrize("kind", ["ivf", "sash"])
+def test_the_recall_is_measured_on_given_queries_also_after_growing(kind):
+    x = structured_rows(30_000, 24)
+    harder = structured_rows(1000, 24, seed=1) + 0.6 * random_rows(1000, 24)
+    index = KINDS[kind](x[:12_000], queries=harder[:500])
+    assert index.measured_recall == pytest.approx(recall_of(index, x[:12_000], harder[:500]))
+    index = pickle.loads(pickle.dumps(index))
+    index.add(x[12_000:])
+    assert index.measured_recall == pytest.approx(recall_of(index, x, harder[:500]))
+    assert recall_of(index, x, harder[500:]) >= 0.93
 
 
 def test_probes_pass_over_cells_with_nothing_allowed():

@@ -47,7 +47,7 @@ def test_converged_centres_are_the_means_of_their_rows(dtype):
     x = structured_rows(1500, 16, dtype)
     centres = knnrs.kmeans(x, 12, rounds=200)
     cells = distances(x, centres).argmin(1)
-    assert centres.dtype == dtype
+    assert centres.dtype == (np.float32 if dtype in (np.int8, np.float16) else dtype)
     means = [x[cells == cell].mean(0, dtype=float) for cell in range(12)]
     np.testing.assert_allclose(centres, means, atol=0.5 if dtype == np.uint8 else 1e-6)
 
@@ -91,6 +91,15 @@ def test_cell_lists_search_just_the_probed_cells(sizes, probes, k, space):
     for probe in range(probes):
         check([part[:, probe] for part in each], cells[:, probe : probe + 1])
     np.testing.assert_array_equal(lists.rows(), rows)
+
+
+@pytest.mark.parametrize("dtype", [np.uint8, np.float32])
+@pytest.mark.parametrize("count", [4, 10, 12])
+def test_kmeans_finds_rare_rows_beside_a_repeated_one(dtype, count):
+    distinct = random_rows(10, 6, dtype)
+    centres = knnrs.kmeans(distinct.repeat([5000] + [1] * 9, axis=0), count)
+    assert len(centres) == count
+    assert len(np.unique(distances(distinct, centres).argmin(1))) == min(count, 10)
 
 
 @given(

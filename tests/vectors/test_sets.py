@@ -26,7 +26,7 @@ def naive_set_distance(a, b):
 def test_all_pairs_equal_the_definition(sizes, width, dtype):
     sets = [random_rows(size, width, dtype, seed) for seed, size in enumerate(sizes)]
     expected = np.reshape([[naive_set_distance(a, b) for b in sets] for a in sets], (len(sets), len(sets)))
-    tolerance = 1e-6 if dtype == np.float32 else 1e-12
+    tolerance = 1e-12 if dtype in (np.uint8, np.float64) else 1e-6
     np.testing.assert_allclose(knnrs.set_distances(sets), expected, rtol=tolerance)
     np.testing.assert_allclose(knnrs.set_distances(sets[:1], sets[1:]), expected[:1, 1:], rtol=tolerance)
 

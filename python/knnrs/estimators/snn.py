@@ -9,11 +9,18 @@ from sklearn.utils import check_scalar
 from sklearn.utils.validation import validate_data
 
 from knnrs.estimators.row_search import index_rows
-from knnrs.vectors.shared_neighbors import NOISE, shared_neighbor_clusters, without_strays
+from knnrs.vectors.arguments import as_metric
+from knnrs.vectors.shared_neighbors import (
+    NOISE,
+    Numbers,
+    renumbered,
+    shared_neighbor_clusters,
+    without_strays,
+)
 
 _USUAL_NEIGHBORS = 15
 # `stray_ratio` compares lengths, and these metrics grow with the square of one.
-_SQUARED_METRICS = ("cosine", "sqeuclidean")
+_SQUARED_METRICS = ("correlation", "cosine", "sqeuclidean")
 
 
 class SNNClustering(ClusterMixin, BaseEstimator):  # type: ignore[misc]
@@ -62,24 +69,40 @@ class SNNClustering(ClusterMixin, BaseEstimator):  # type: ignore[misc]
     def fit(self, X: Any, y: object = None) -> Self:
         """Clusters the rows of X, shaped (n_samples, n_features)."""
         self._check_parameters()
-        rows = validate_data(self, X)
-        index = index_rows(rows, self.metric, self.recall)
+        rows, metric = validate_data(self, X), as_metric(self.metric)
+        # Equal rows would fill each other's lists, so each counts once, if enough are left for a list.
+        firsts, places, copies = _distinct(rows)
+        labels = np.full(len(firsts), NOISE)
+        if len(firsts) == len(rows):
+            labels = self._clusters(rows, metric)
+        elif len(firsts) > self._list_length(len(rows)):
+            labels = self._clusters(rows[firsts], metric)
+        # A lone row that stands far more often than the others do is a cluster by itself.
+        usual = np.median(copies[labels != NOISE]) if (labels != NOISE).any() else 1
+        lone = (labels == NOISE) & (copies >= self.min_cluster_size * usual)
+        labels[lone] = len(labels) + np.flatnonzero(lone)
+        self.labels_ = renumbered(labels[places])
+        return self
+
+    def _clusters(self, rows: np.ndarray, metric: str) -> Numbers:
+        index = index_rows(rows, metric, self.recall)
         if len(rows) < self.min_cluster_size:
-            self.labels_ = np.full(len(rows), NOISE)
-            return self
-        k = min(self.n_neighbors or min(_USUAL_NEIGHBORS, max(len(rows) // 4, 2)), len(rows) - 1)
+            return np.full(len(rows), NOISE)
+        k = self._list_length(len(rows))
         distances, lists = index.neighbors(k)
-        if self.stray_ratio is not None and self.metric != "inner_product":
-            ratio = self.stray_ratio ** (2 if self.metric in _SQUARED_METRICS else 1)
+        if self.stray_ratio is not None and metric != "inner_product":
+            ratio = self.stray_ratio ** (2 if metric in _SQUARED_METRICS else 1)
             lists = without_strays(distances, lists, ratio)
-        self.labels_ = shared_neighbor_clusters(
+        return shared_neighbor_clusters(
             lists,
             min_links=min(self.min_links, k),
             min_cluster_size=self.min_cluster_size,
             min_shared=self.min_shared,
             mutual=self.mutual,
         )
-        return self
+
+    def _list_length(self, rows: int) -> int:
+        return min(self.n_neighbors or min(_USUAL_NEIGHBORS, max(rows // 4, 2)), rows - 1)
 
     def _check_parameters(self) -> None:
         check_scalar(self.min_links, "min_links", Integral, min_val=1)
@@ -87,3 +110,10 @@ class SNNClustering(ClusterMixin, BaseEstimator):  # type: ignore[misc]
         for name, kind in (("n_neighbors", Integral), ("min_shared", Integral), ("stray_ratio", Real)):
             if (value := getattr(self, name)) is not None:
                 check_scalar(value, name, kind, min_val=1)
+
+
+def _distinct(rows: np.ndarray) -> tuple[Numbers, Numbers, Numbers]:
+    """The first of each kind of row in order, each row's place among those, and how often each stands."""
+    whole = np.ascontiguousarray(rows).view(f"V{rows.shape[1] * rows.itemsize}").ravel()
+    _, firsts, kinds = np.unique(whole, return_index=True, return_inverse=True)
+    return np.unique(firsts[kinds], return_inverse=True, return_counts=True)

@@ -9,16 +9,9 @@ from sklearn import neighbors
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from knnrs.estimators.row_search import index_rows
+from knnrs.vectors.arguments import METRIC_ALIASES
 
-_OWN_METRICS = {
-    "cityblock": "manhattan",
-    "cosine": "cosine",
-    "euclidean": "euclidean",
-    "l1": "manhattan",
-    "l2": "euclidean",
-    "manhattan": "manhattan",
-    "sqeuclidean": "sqeuclidean",
-}
+_OWN_METRICS = ("cosine", "euclidean", "manhattan", "sqeuclidean")
 
 
 class KNeighborsTransformer(neighbors.KNeighborsTransformer):  # type: ignore[misc]
@@ -61,10 +54,10 @@ class KNeighborsTransformer(neighbors.KNeighborsTransformer):  # type: ignore[mi
     def fit(self, X: Any, y: object = None) -> Self:
         """Indexes the rows of X, shaped (n_samples, n_features)."""
         super().fit(X)
-        metric = _OWN_METRICS.get(self.effective_metric_)
+        metric = METRIC_ALIASES.get(self.effective_metric_, self.effective_metric_)
         is_plain = self.algorithm in ("auto", "brute") and not self.effective_metric_params_
         self._index = None
-        if metric and is_plain and self._can_search(self._fit_X):
+        if metric in _OWN_METRICS and is_plain and self._can_search(self._fit_X):
             self._index = index_rows(self._fit_X, metric, self.recall)
         return self
 

@@ -27,7 +27,7 @@ def _index(snapshot: Snapshot) -> Index:
         )
 
     return snapshot.cached_index(
-        "meaning-1", ["dino"], build, lambda directory: load_index(directory / _INDEX_FILE)
+        "meaning-1", ["dino"], build, lambda directory: load_index(directory / _INDEX_FILE, mmap=True)
     )
 
 

@@ -10,40 +10,56 @@ from numpy.typing import ArrayLike, NDArray
 from knnrs import _core
 
 Rows = NDArray[Any]
-"""A C-contiguous matrix of uint8, float32 or float64."""
+"""A C-contiguous matrix of uint8, int8, float16, float32 or float64."""
 Distances = NDArray[np.floating[Any]]
 Ids = NDArray[np.int64]
 FilePath = str | PathLike[str]
 
 METRICS = tuple(name for name, _ in _core.metrics())
 
+METRIC_ALIASES = {"l2": "euclidean", "ip": "inner_product", "l1": "manhattan", "cityblock": "manhattan"}
+
 _BIT_METRICS = tuple(name for name, counts_bits in _core.metrics() if counts_bits)
-_NATIVE = frozenset(map(np.dtype, (np.uint8, np.float32, np.float64)))
+_USUAL_TYPES = frozenset(map(np.dtype, (np.uint8, np.float32, np.float64)))
+_SCANNED_TYPES = _USUAL_TYPES | {np.dtype(np.int8), np.dtype(np.float16)}
 _LARGEST_EXACT_INTEGER = 2**53
 _LARGEST_ID = np.iinfo(np.int64).max
 
 
-def as_rows(values: ArrayLike, name: str, *, single: bool = False) -> Rows:
-    """Convert without loss, copying only if needed. With `single`, one vector counts as one row."""
+def as_metric(metric: str) -> str:
+    return one_of(METRIC_ALIASES.get(metric, metric), "metric", METRICS)
+
+
+def as_rows(
+    values: ArrayLike, name: str, *, single: bool = False, kept: frozenset[np.dtype[Any]] = _USUAL_TYPES
+) -> Rows:
+    """Convert without loss to a `kept` type, copying only if needed. With `single`, a vector is one row."""
     array = np.asarray(values)
     if array.ndim != 2 or not array.shape[1]:
+        if hasattr(values, "toarray"):
+            raise TypeError(f"{name} is a sparse matrix, and knnrs takes dense rows: pass {name}.toarray()")
         if not (single and array.ndim == 1 and array.size):
             raise ValueError(f"{name} must be a 2-d array with a vector in each row, not shape {array.shape}")
         array = array[None]
     if isinstance(values, np.ma.MaskedArray) and np.ma.is_masked(values):
         raise ValueError(f"{name} has masked values: fill them or drop their rows")
-    if array.dtype in _NATIVE and array.flags.c_contiguous and array.flags.aligned:
+    if array.dtype in kept and array.flags.c_contiguous and array.flags.aligned:
         return array
-    return np.array(array, dtype=_lossless_dtype(array, name), order="C")
+    native = array.dtype.newbyteorder("=")
+    return np.array(array, dtype=native if native in kept else _lossless_dtype(array, name), order="C")
 
 
 def as_codes_or_rows(values: ArrayLike, name: str, metric: str, *, single: bool = False) -> Rows:
-    """`as_rows`, but integers that fit a byte stay bytes where the metric counts bits."""
-    if metric in _BIT_METRICS:
+    """`as_rows` for scans. Where the metric counts bits, int8 and integers that fit a byte are codes."""
+    if metric in _BIT_METRICS and not hasattr(values, "toarray"):
         values = np.asanyarray(values)
-        if values.dtype != np.uint8 and values.dtype.kind in "iu" and ((values >= 0) & (values < 256)).all():
+        if values.dtype == np.int8:
+            values = values.view(np.uint8)
+        elif (
+            values.dtype != np.uint8 and values.dtype.kind in "iu" and ((values >= 0) & (values < 256)).all()
+        ):
             values = values.astype(np.uint8)
-    return as_rows(values, name, single=single)
+    return as_rows(values, name, single=single, kept=_SCANNED_TYPES)
 
 
 def _lossless_dtype(array: NDArray[Any], name: str) -> np.dtype[Any]:
@@ -66,6 +82,16 @@ def as_ids(values: ArrayLike, name: str) -> Ids:
     if array.dtype.kind == "u" and array.size and int(array.max()) > _LARGEST_ID:
         raise ValueError(f"{name} must fit in int64")
     return np.require(array, np.int64, ["C", "A"])
+
+
+def as_id_set(values: ArrayLike | None, name: str) -> Ids | NDArray[np.uint8] | None:
+    """Ids as they are, or a boolean mask over the ids from 0 as bytes."""
+    if values is None:
+        return None
+    array = np.asarray(list(values) if isinstance(values, set | frozenset) else values)
+    if array.dtype == np.bool_ and array.ndim == 1:
+        return np.ascontiguousarray(array).view(np.uint8)
+    return as_ids(array, name)
 
 
 def whole_number(value: SupportsIndex, name: str, *, at_least: int = 1, at_most: int = _LARGEST_ID) -> int:

@@ -7,7 +7,16 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from knnrs import _core
-from knnrs.vectors.arguments import Distances, FilePath, Ids, Rows, as_codes_or_rows, as_ids, whole_number
+from knnrs.vectors.arguments import (
+    Distances,
+    FilePath,
+    Ids,
+    Rows,
+    as_codes_or_rows,
+    as_ids,
+    as_metric,
+    whole_number,
+)
 
 _MOST_CELLS = np.iinfo(np.uint32).max
 
@@ -20,7 +29,7 @@ class CellLists:
 
     def __init__(self, rows: ArrayLike, offsets: ArrayLike, *, metric: str = "euclidean") -> None:
         self._core = _core.CellLists(
-            as_codes_or_rows(rows, "rows", metric), as_ids(offsets, "offsets"), metric
+            as_codes_or_rows(rows, "rows", metric), as_ids(offsets, "offsets"), as_metric(metric)
         )
 
     @classmethod
@@ -41,7 +50,10 @@ class CellLists:
             # Clipped, so that no number wraps round into the range that the core accepts.
             numbers = as_ids(numbers, "cells").clip(-1, count)
         core, order = _core.CellLists.from_cells(
-            as_codes_or_rows(rows, "rows", metric), np.require(numbers, np.uint32, ["C", "A"]), count, metric
+            as_codes_or_rows(rows, "rows", metric),
+            np.require(numbers, np.uint32, ["C", "A"]),
+            count,
+            as_metric(metric),
         )
         return cls._wrap(core), slice(None) if order is None else order
 

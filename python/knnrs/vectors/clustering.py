@@ -7,7 +7,7 @@ from knnrs.vectors.arguments import Rows, as_rows, as_seed, whole_number
 
 
 def kmeans(X: ArrayLike, n_clusters: int, *, rounds: int = 8, seed: int = 0) -> Rows:
-    """`min(n_clusters, len(X))` centres for the rows of `X`, of their own type.
+    """`min(n_clusters, len(X))` centres for the rows of `X`, as uint8, float32 or float64, like the rows.
 
     It is made for quantising: centres start at random rows, training sees at most 256 rows a centre, and
     above 4,096 centres it works in two levels. `knn(centres, queries=X, k=1)` gives each row's cluster.

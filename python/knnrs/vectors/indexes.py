@@ -24,7 +24,8 @@ class IvfIndex(Index):
     """An inverted file of k-means cells: the index for batches of queries.
 
     `cells` is about twice the root of the number of rows by default, and `effort` is the number probed.
-    `recall` is the recall at 10 that the default effort is tuned for; None skips the measuring.
+    `recall` is the recall at 10 that the default effort is tuned for; None skips the measuring. It is
+    measured on `queries`, at least 50 like those to come, or else on rows of `X`.
     """
 
     def __init__(
@@ -36,8 +37,10 @@ class IvfIndex(Index):
         recall: float | None = 0.95,
         seed: int = 0,
         ids: ArrayLike | None = None,
+        queries: ArrayLike | None = None,
     ) -> None:
-        super().__init__(X, ids, metric, recall, seed, kind="ivf", cells=optional_number(cells, "cells"))
+        cells = optional_number(cells, "cells")
+        super().__init__(X, ids, metric, recall, seed, queries, kind="ivf", cells=cells)
 
 
 class SashIndex(Index):
@@ -45,7 +48,7 @@ class SashIndex(Index):
 
     Each node requests `parents` nodes of the level above and accepts `children` from the level below.
     `effort` is the width of the beam. `recall` is the recall at 10 that the default effort is tuned for;
-    None skips the measuring, and never scans instead.
+    None skips the measuring, and never scans instead. `queries` is as for `IvfIndex`.
 
     `refine=False` gives the paper's structure alone, where `effort` is the number of nodes kept on each level
     (`pattern="uniform"`) or on the last (`"geometric"`).
@@ -63,6 +66,7 @@ class SashIndex(Index):
         recall: float | None = 0.95,
         seed: int = 0,
         ids: ArrayLike | None = None,
+        queries: ArrayLike | None = None,
     ) -> None:
         settings = {
             "parents": whole_number(parents, "parents"),
@@ -70,7 +74,7 @@ class SashIndex(Index):
             "refine": bool(refine),
             "pattern": one_of(pattern, "pattern", ("geometric", "uniform")),
         }
-        super().__init__(X, ids, metric, recall, seed, kind="sash", **settings)
+        super().__init__(X, ids, metric, recall, seed, queries, kind="sash", **settings)
 
 
 class HashedIndex(Index):
@@ -105,12 +109,15 @@ _KINDS: dict[str, type[Index]] = {
 }
 
 
-def load_index(path: FilePath) -> Index:
-    """Open a saved index of any kind, memory-mapped.
+def load_index(path: FilePath, *, mmap: bool = False) -> Index:
+    """Read a saved index of any kind.
+
+    With `mmap` it stays in its file, where processes share it. Nothing may then write into that file, as a
+    copy over it does; `save` replaces it safely.
 
     Raises `TruncatedFileError`, `CorruptFileError` or `NewerVersionError`, which are all `IndexFileError`.
     """
-    core = _core.Index.load(path)
+    core = _core.Index.load(path, bool(mmap))
     index = object.__new__(_KINDS[json.loads(core.parameters())["kind"]])
     index._adopt(core)
     return index

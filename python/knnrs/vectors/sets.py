@@ -66,7 +66,7 @@ def _rows(descriptors: DescriptorSet, name: str) -> Rows:
             raise ValueError(
                 f"sets are compared by Euclidean distance, but {name} is a {descriptors.metric} index"
             )
-        return descriptors._core.rows()
+        return descriptors._core.rows(None)
     if descriptors is None or not np.size(descriptors):
         return np.empty((0, 1), np.uint8)
     return as_rows(descriptors, name)

@@ -52,7 +52,7 @@ def shared_neighbor_clusters(
     else:
         clusters = _clusters_of(lists, strength >= min_shared, min_cluster_size)
     border = shared >= (_BORDER_SHARE * (k + 1) if min_shared is None else min_shared)
-    return _renumbered(_with_borders(clusters, lists, shared * border))
+    return renumbered(_with_borders(clusters, lists, shared * border))
 
 
 def without_strays(distances: NDArray[np.floating], neighbors: Numbers, ratio: float) -> Numbers:
@@ -125,7 +125,8 @@ def _with_borders(clusters: Numbers, neighbors: Numbers, strength: NDArray[np.in
     return np.where((clusters == NOISE) & pull.any(axis=1), clusters[closest], clusters)
 
 
-def _renumbered(clusters: Numbers) -> Numbers:
+def renumbered(clusters: Numbers) -> Numbers:
+    """Counts the clusters from 0, in order of first appearance."""
     inside = clusters != NOISE
     _, first_seen, numbers = np.unique(clusters[inside], return_index=True, return_inverse=True)
     labels = np.full(len(clusters), NOISE)

@@ -1,8 +1,10 @@
 //! NumPy arrays as the core's rows, and the core's results as NumPy arrays.
 
 use knnrs_core::search::{Deliver, Hits};
-use knnrs_core::{Dtype, Element, Metric, Rows, with_element};
-use numpy::{PyArray2, PyArrayDyn, PyArrayMethods, PyUntypedArray, PyUntypedArrayMethods};
+use knnrs_core::{Dtype, Element, Metric, Rows, f16, with_element};
+use numpy::{
+    PyArray2, PyArrayDescrMethods, PyArrayDyn, PyArrayMethods, PyUntypedArray, PyUntypedArrayMethods,
+};
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 use pyo3::sync::PyOnceLock;
@@ -14,6 +16,8 @@ pub type Array<'py> = Bound<'py, PyAny>;
 /// A C-contiguous matrix of one of the core's types, with at least one column.
 pub enum AnyRows<'py> {
     U8(Bound<'py, PyArray2<u8>>),
+    I8(Bound<'py, PyArray2<i8>>),
+    F16(Bound<'py, PyArray2<f16>>),
     F32(Bound<'py, PyArray2<f32>>),
     F64(Bound<'py, PyArray2<f64>>),
 }
@@ -27,8 +31,10 @@ impl<'py> FromPyObject<'_, 'py> for AnyRows<'py> {
         if !array.is_c_contiguous() || !array.is_aligned() || array.shape().get(1) == Some(&0) {
             return Err(PyValueError::new_err("rows must be aligned, C-contiguous and not of width 0"));
         }
-        Ok(match numpy::PyArrayDescrMethods::itemsize(&array.dtype()) {
+        Ok(match array.dtype().itemsize() {
+            1 if array.dtype().kind() == b'i' => Self::I8(object.cast()?.to_owned()),
             1 => Self::U8(object.cast()?.to_owned()),
+            2 => Self::F16(object.cast()?.to_owned()),
             4 => Self::F32(object.cast()?.to_owned()),
             _ => Self::F64(object.cast()?.to_owned()),
         })
@@ -50,6 +56,8 @@ impl AnyRows<'_> {
         }
         match self {
             Self::U8(array) => view(array),
+            Self::I8(array) => view(array),
+            Self::F16(array) => view(array),
             Self::F32(array) => view(array),
             Self::F64(array) => view(array),
         }

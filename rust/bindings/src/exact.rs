@@ -11,7 +11,7 @@ use crate::call::detached;
 const ROWS_PER_CENTRE: usize = 256;
 
 fn distance_type(a: Rows, b: Rows) -> Dtype {
-    a.dtype.max(b.dtype).max(Dtype::F32)
+    a.dtype.join(b.dtype).max(Dtype::F32)
 }
 
 /// The name of each metric, and whether it counts bits.
@@ -60,7 +60,10 @@ fn set_distances<'py>(
 fn kmeans<'py>(py: Python<'py>, x: AnyRows, count: usize, rounds: usize, seed: u64) -> PyResult<Array<'py>> {
     let (rows, kmeans) =
         (x.rows(), KMeans { metric: Metric::Euclidean, rounds, rows_per_centre: ROWS_PER_CENTRE, seed });
-    let centres = detached(py, || rows.check(kmeans.metric, "X").and_then(|_| kmeans.centres(rows, count)))?;
+    let centres = detached(py, || {
+        rows.check(kmeans.metric, "X")?;
+        kmeans.without_empty_cells(kmeans.centres(rows, count)?, rows)
+    })?;
     arrays::matrix(py, centres.rows())
 }
 

@@ -8,6 +8,7 @@ mod call;
 mod cell_lists;
 mod exact;
 mod index;
+mod lock;
 mod primitives;
 mod runtime;
 mod saving;

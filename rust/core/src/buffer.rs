@@ -125,3 +125,15 @@ impl<T: Pod> Deref for Buffer<T> {
 pub fn reserve<T>(values: &mut Vec<T>, additional: usize) -> Result<()> {
     values.try_reserve(additional).map_err(|_| Error::OutOfMemory(additional.saturating_mul(size_of::<T>())))
 }
+
+/// Fails unless the process may have so much more. Small allocations abort where they fail, so work that
+/// makes many of them asks first.
+pub fn require_memory(bytes: usize) -> Result<()> {
+    // The allocator takes its memory in pieces, and threads need stacks.
+    const SLACK: usize = 32 << 20;
+    if bytes < HUGE_PAGE {
+        return Ok(());
+    }
+    let untouched = memmap2::MmapOptions::new().len(bytes.saturating_add(SLACK)).no_reserve_swap().map_anon();
+    untouched.map(drop).map_err(|_| Error::OutOfMemory(bytes))
+}

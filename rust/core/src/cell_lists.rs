@@ -31,7 +31,7 @@ pub fn nearest_labels(parts: &[Part], queries: Rows, cells: &[i64], k: usize) ->
     let lists: Vec<_> = parts.iter().map(|part| part.lists.cells()).collect();
     let mut visited = Vec::new();
     for (part, Cells { table, .. }) in parts.iter().zip(&lists) {
-        let alike = table.metric == lists[0].table.metric && table.dtype.max(queries.dtype) == Dtype::U8;
+        let alike = table.metric == lists[0].table.metric && table.dtype.join(queries.dtype) == Dtype::U8;
         require!(alike && table.rows.is_none(), "parts and queries must be bytes under one metric");
         require!(part.numbers.len() == table.len, "a part needs one number for each row");
         visited = part.lists.checked(queries, cells)?;

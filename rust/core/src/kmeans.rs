@@ -1,5 +1,7 @@
 //! Lloyd's k-means, with centres of the rows' own type so that assigning is an exact search.
 
+use std::collections::HashSet;
+
 use rand::RngExt;
 
 use crate::search::{Cells, knn};
@@ -34,6 +36,32 @@ impl KMeans {
         } else {
             self.in_one_level(rows, count)
         }
+    }
+
+    /// Moves each centre that no row is nearest to onto a row, the farthest from its own centre first.
+    ///
+    /// Where one row is repeated, random starts and samples find little else.
+    pub fn without_empty_cells(self, mut centres: Matrix, rows: Rows) -> Result<Matrix> {
+        let distinct =
+            |centres: Rows| (0..centres.len).map(|n| centres.row(n).bytes()).collect::<HashSet<_>>().len();
+        let mut before = 0;
+        while (before + 1..centres.rows().len).contains(&distinct(centres.rows())) {
+            before = distinct(centres.rows());
+            let mut nearest = Vec::with_capacity(rows.len);
+            knn(self.metric, centres.rows(), Some(rows), 1, &mut |hits| {
+                nearest.extend_from_slice(hits.all());
+                Ok(())
+            })?;
+            let used: HashSet<i64> = nearest.iter().map(|hit| hit.id).collect();
+            let mut farthest: Vec<usize> = (0..rows.len).filter(|&row| nearest[row].score > 0.0).collect();
+            farthest.sort_by(|&a, &b| nearest[b].score.total_cmp(&nearest[a].score));
+            let mut taken = HashSet::new();
+            let spares =
+                farthest.into_iter().map(|row| rows.row(row)).filter(|row| taken.insert(row.bytes()));
+            let empty = (0..centres.rows().len).filter(|&cell| !used.contains(&(cell as i64)));
+            empty.zip(spares).try_for_each(|(cell, row)| centres.put(cell, row))?;
+        }
+        Ok(centres)
     }
 
     fn in_one_level(self, rows: Rows, count: usize) -> Result<Matrix> {
@@ -119,7 +147,7 @@ fn move_to_middle<T: Element>(metric: Metric, rows: Rows, members: &[u32], centr
 pub(crate) fn mean(rows: Rows, members: &[u32]) -> Vec<f64> {
     #[inline(always)]
     fn add<T: Element>(sums: &mut [f64], row: &[T]) {
-        sums.iter_mut().zip(row).for_each(|(sum, &value)| *sum += value.into());
+        sums.iter_mut().zip(row).for_each(|(sum, &value)| *sum += value.widened());
     }
     let mut sums = vec![0.0; rows.width];
     with_element!(rows.dtype, T => vectorized(#[inline(always)] || {

@@ -25,6 +25,7 @@ mod testing;
 pub mod vote;
 
 pub use error::{Error, Result};
+pub use half::f16;
 pub use metric::Metric;
 pub use rows::{CowRows, Dtype, Element, Matrix, Rows};
 pub use simd::Level;

@@ -28,28 +28,53 @@ macro_rules! metrics {
 }
 
 metrics! {
-    Euclidean = "euclidean": Formula::SquaredL2 { normalized: false }, Transform::Root;
-    Sqeuclidean = "sqeuclidean": Formula::SquaredL2 { normalized: false }, Transform::Identity;
-    Cosine = "cosine": Formula::SquaredL2 { normalized: true }, Transform::Half;
+    Euclidean = "euclidean": Formula::SquaredL2(Scaling::None), Transform::Root;
+    Sqeuclidean = "sqeuclidean": Formula::SquaredL2(Scaling::None), Transform::Identity;
+    Cosine = "cosine": Formula::SquaredL2(Scaling::Unit), Transform::Half;
+    Correlation = "correlation": Formula::SquaredL2(Scaling::CentredUnit), Transform::Half;
     Manhattan = "manhattan": Formula::L1, Transform::Identity;
     InnerProduct = "inner_product": Formula::NegatedDot, Transform::Identity;
-    Hamming = "hamming": Formula::Hamming { spherical: false }, Transform::Identity;
-    SphericalHamming = "spherical_hamming": Formula::Hamming { spherical: true }, Transform::Identity;
+    Hamming = "hamming": Formula::Hamming(None), Transform::Identity;
+    SphericalHamming = "spherical_hamming": Formula::Hamming(Some(Divisor::Shared)), Transform::Identity;
+    Jaccard = "jaccard": Formula::Hamming(Some(Divisor::Union)), Transform::Identity;
 }
 
 /// The score that scans compute and rank by.
 #[derive(Clone, Copy)]
 pub(crate) enum Formula {
-    /// With `normalized`, between the rows scaled to unit length.
-    SquaredL2 {
-        normalized: bool,
-    },
+    SquaredL2(Scaling),
     L1,
     NegatedDot,
-    /// With `spherical`, divided by the bits that both rows have set (Heo et al.).
-    Hamming {
-        spherical: bool,
-    },
+    Hamming(Option<Divisor>),
+}
+
+/// What is done to rows before they are compared.
+#[derive(Clone, Copy)]
+pub(crate) enum Scaling {
+    None,
+    Unit,
+    /// The row's own mean is taken off first.
+    CentredUnit,
+}
+
+/// What the number of differing bits is divided by.
+#[derive(Clone, Copy)]
+pub(crate) enum Divisor {
+    /// The bits that both rows have set, and a tenth (Heo et al.).
+    Shared,
+    /// The bits that either has set.
+    Union,
+}
+
+impl Divisor {
+    /// The ratio, from the bits that differ and the bits set in the two rows together.
+    #[inline(always)]
+    pub fn ratio(self, differing: i32, set: i32) -> f32 {
+        match self {
+            Self::Shared => 10.0 * differing as f32 / (5.0 * set.wrapping_sub(differing) as f32 + 1.0),
+            Self::Union => differing as f32 / (set.wrapping_add(differing) >> 1).max(1) as f32,
+        }
+    }
 }
 
 /// The rising function that turns a score into the distance that users see.
@@ -112,8 +137,8 @@ impl Metric {
     #[inline(always)]
     pub fn counts_bits(self) -> bool {
         match self.formula() {
-            Formula::Hamming { .. } => true,
-            Formula::SquaredL2 { .. } | Formula::L1 | Formula::NegatedDot => false,
+            Formula::Hamming(_) => true,
+            Formula::SquaredL2(_) | Formula::L1 | Formula::NegatedDot => false,
         }
     }
 
@@ -121,8 +146,8 @@ impl Metric {
     #[inline(always)]
     pub(crate) fn is_squared(self) -> bool {
         match self.formula() {
-            Formula::SquaredL2 { .. } => true,
-            Formula::L1 | Formula::NegatedDot | Formula::Hamming { .. } => false,
+            Formula::SquaredL2(_) => true,
+            Formula::L1 | Formula::NegatedDot | Formula::Hamming(_) => false,
         }
     }
 
@@ -131,26 +156,31 @@ impl Metric {
     pub(crate) fn is_product(self) -> bool {
         match self.formula() {
             Formula::NegatedDot => true,
-            Formula::SquaredL2 { .. } | Formula::L1 | Formula::Hamming { .. } => false,
+            Formula::SquaredL2(_) | Formula::L1 | Formula::Hamming(_) => false,
         }
     }
 
     #[inline(always)]
     pub(crate) fn normalizes_rows(self) -> bool {
-        matches!(self.formula(), Formula::SquaredL2 { normalized: true })
+        matches!(self.formula(), Formula::SquaredL2(Scaling::Unit | Scaling::CentredUnit))
     }
 
     #[inline(always)]
-    pub(crate) fn is_spherical(self) -> bool {
-        matches!(self.formula(), Formula::Hamming { spherical: true })
+    pub(crate) fn centres_rows(self) -> bool {
+        matches!(self.formula(), Formula::SquaredL2(Scaling::CentredUnit))
+    }
+
+    #[inline(always)]
+    pub(crate) fn divisor(self) -> Option<Divisor> {
+        if let Formula::Hamming(divisor) = self.formula() { divisor } else { None }
     }
 
     /// The norm that bounds how far rounding a row can move its scores.
     #[inline(always)]
     pub(crate) fn error_norm(self) -> Norm {
         match self.formula() {
-            Formula::SquaredL2 { .. } | Formula::NegatedDot => Norm::L2,
-            Formula::L1 | Formula::Hamming { .. } => Norm::L1,
+            Formula::SquaredL2(_) | Formula::NegatedDot => Norm::L2,
+            Formula::L1 | Formula::Hamming(_) => Norm::L1,
         }
     }
 

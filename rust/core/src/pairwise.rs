@@ -2,7 +2,8 @@
 
 use crate::metric::Transform::{Half, Identity, Root};
 use crate::scan::{
-    BLOCK, Collector, GROUP, Kernel, ScanInput, Scanner, Split, Strip, Tiles, key_float, queries_per_task,
+    BLOCK, Collector, GROUP, Kernel, Lanes, ScanInput, Scanner, Split, Strip, Tiles, key_float,
+    queries_per_task,
 };
 use crate::simd::vectorized;
 use crate::{Dtype, Element, Metric, Result, Rows, parallel};
@@ -35,13 +36,13 @@ fn check_and_fill<T: Element>(
     (y, y_name): (Rows, &str),
     out: &mut [T],
 ) -> Result<()> {
-    let (largest, dtype) = (x.check(metric, x_name)?, x.dtype.max(y.dtype));
+    let (largest, dtype) = (x.check(metric, x_name)?, x.dtype.join(y.dtype));
     y.check_form(metric, y_name)?;
     let assumed = Kernel::for_distances(metric, dtype, x.width, largest);
     if (1..FEWEST_TO_CHECK_FIRST).contains(&x.len) {
         // A bad or huge value in Y shows in the result.
         fill(assumed, x, y, out)?;
-        if assumed.lanes == Dtype::U8 || Rows::new(out, 1).largest().is_finite() {
+        if assumed.lanes == Lanes::U8 || Rows::new(out, 1).largest().is_finite() {
             return Ok(());
         }
     }
@@ -104,7 +105,7 @@ impl<T: Element> Collector for Distances<'_, T> {
             || {
                 for (nth, &query) in strip.queries.iter().enumerate() {
                     let out = &mut self.lines[query as usize][strip.first - self.first..][columns.clone()];
-                    if kernel.lanes == Dtype::F64 {
+                    if kernel.lanes == Lanes::F64 {
                         write(out, strip.doubles(nth), |score| kernel.metric.distance(score));
                         continue;
                     }

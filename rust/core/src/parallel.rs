@@ -56,7 +56,8 @@ pub fn threads_for(work: usize) -> usize {
 
 fn pool(size: usize) -> Result<Arc<Pool>> {
     let process = std::process::id();
-    if let Some(pool) = POOL.read().unwrap().as_ref()
+    // The lock is never waited for, since a forked child may find it held by a thread that it does not have.
+    if let Ok(Some(pool)) = POOL.try_read().as_deref()
         && pool.process == process
         && pool.workers.current_num_threads() == size
     {
@@ -65,7 +66,7 @@ fn pool(size: usize) -> Result<Arc<Pool>> {
     let builder = rayon::ThreadPoolBuilder::new().num_threads(size).thread_name(|i| format!("knnrs-{i}"));
     let workers = builder.build().map_err(std::io::Error::other)?;
     let pool = Arc::new(Pool { process, workers, idle: size.into() });
-    let previous = POOL.write().unwrap().replace(pool.clone());
+    let previous = POOL.try_write().ok().and_then(|mut current| current.replace(pool.clone()));
     // Dropping the parent's pool would signal threads that do not exist in this process.
     std::mem::forget(previous.filter(|pool| pool.process != process));
     Ok(pool)
@@ -138,7 +139,8 @@ fn run(wanted: usize, tasks: usize, work: &(dyn Fn(usize) -> Result<()> + Sync))
     if helpers == 0 || STOP.with_borrow(Option::is_some) {
         return drain();
     }
-    let pool = pool(threads - 1)?;
+    // A process that may start no more threads still has this one.
+    let Ok(pool) = pool(threads - 1) else { return drain() };
     let idle = pool.idle.fetch_update(Relaxed, Relaxed, |idle| Some(idle.saturating_sub(helpers)));
     let helpers = helpers.min(idle.unwrap_or(0));
 

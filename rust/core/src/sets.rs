@@ -4,9 +4,9 @@
 //! `sqrt(d(A, B) * d(B, A))`. One scan gives both: the minima of the rows of scores, and of their columns.
 
 use crate::buffer::Buffer;
-use crate::scan::{BLOCK, Collector, Kernel, ScanInput, Scanner, Split, Strip, queries_per_task};
+use crate::scan::{BLOCK, Collector, Kernel, Lanes, ScanInput, Scanner, Split, Strip, queries_per_task};
 use crate::simd::{Ints, Job, Simd, dispatch};
-use crate::{Dtype, Metric, Result, Rows, parallel};
+use crate::{Metric, Result, Rows, parallel};
 
 /// Fills `out` with the distance from each of `sets` to each of `others`, or to each other.
 pub fn set_distances(sets: &[Rows], others: Option<&[Rows]>, out: &mut [f64]) -> Result<()> {
@@ -57,7 +57,7 @@ fn between(kernel: Kernel, a: Rows, b: Rows) -> Result<f64> {
     }
     // The longer set is broadcast and shared out; the shorter one is packed again for each task.
     let (a, b) = if a.len >= b.len { (a, b) } else { (b, a) };
-    if kernel.lanes == Dtype::F64 { scan::<i64>(kernel, a, b) } else { scan::<i32>(kernel, a, b) }
+    if kernel.lanes == Lanes::F64 { scan::<i64>(kernel, a, b) } else { scan::<i32>(kernel, a, b) }
 }
 
 fn scan<T: Lowest>(kernel: Kernel, a: Rows, b: Rows) -> Result<f64> {

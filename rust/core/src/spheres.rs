@@ -8,7 +8,7 @@ use rand::RngExt;
 use crate::error::intact;
 use crate::file::{Reader, Writer};
 use crate::pairwise::pairwise;
-use crate::scan::{Collector, Kernel, ScanInput, Scanner, Split, Strip, Tiles};
+use crate::scan::{Collector, Kernel, Lanes, ScanInput, Scanner, Split, Strip, Tiles};
 use crate::simd::vectorized;
 use crate::{Dtype, Matrix, Metric, Result, Rows, kmeans, parallel, random, require};
 
@@ -69,7 +69,8 @@ impl Spheres {
         let pivots = self.pivots.rows();
         rows.require_width(name, "the spheres' pivots", (pivots.len, pivots.width))?;
         rows.check(Metric::Euclidean, name)?;
-        let kernel = Kernel::new(Metric::Euclidean, pivots.dtype);
+        let kernel =
+            Kernel::new(Metric::Euclidean, if pivots.dtype == Dtype::F64 { Lanes::F64 } else { Lanes::F32 });
         let mut tiles = Tiles::new(kernel, pivots.width);
         tiles.refill(pivots)?;
         let limits: Vec<i32> = self.radii.iter().map(|radius| kernel.key(radius * radius)).collect();

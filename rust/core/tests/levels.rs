@@ -2,7 +2,7 @@
 //!
 //! The level belongs to the whole process, so this file holds a single test.
 
-use knnrs_core::index::{Index, Parameters};
+use knnrs_core::index::{Index, Parameters, Selection};
 use knnrs_core::pairwise::pairwise;
 use knnrs_core::search::{Hit, Hits, knn};
 use knnrs_core::sets::set_distances;
@@ -18,6 +18,14 @@ fn naive(metric: Metric, a: &[f64], b: &[f64]) -> f64 {
         Metric::Euclidean => sum(|a, b| (a - b).powi(2)).sqrt(),
         Metric::Sqeuclidean => sum(|a, b| (a - b).powi(2)),
         Metric::Cosine => 1.0 - sum(|a, b| a * b) / (sum(|a, _| a * a) * sum(|_, b| b * b)).sqrt(),
+        Metric::Correlation => {
+            let centred = |row: &[f64]| {
+                let mean = row.iter().sum::<f64>() / row.len() as f64;
+                row.iter().map(|value| value - mean).collect::<Vec<_>>()
+            };
+            naive(Metric::Cosine, &centred(a), &centred(b))
+        }
+        Metric::Jaccard => differing() / sum(|a, b| (a as u8 | b as u8).count_ones().into()).max(1.0),
         Metric::Manhattan => sum(|a, b| (a - b).abs()),
         Metric::InnerProduct => -sum(|a, b| a * b),
         Metric::Hamming => differing(),
@@ -36,7 +44,11 @@ fn naive_matrix(metric: Metric, x: Rows, y: Rows) -> Vec<Vec<f64>> {
 fn random_rows(dtype: Dtype, len: usize, width: usize, seed: u64) -> Matrix {
     let mut random = rand_chacha::ChaCha8Rng::seed_from_u64(seed);
     // Bytes reach past both ends, so that 0 and 255 are common. Column 0 keeps rows from being zero.
-    let range = if dtype == Dtype::U8 { -40.0..300.0 } else { -3.0..5.0 };
+    let range = match dtype {
+        Dtype::U8 => -40.0..300.0,
+        Dtype::I8 => -170.0..170.0,
+        Dtype::F16 | Dtype::F32 | Dtype::F64 => -3.0..5.0,
+    };
     let mut values: Vec<f64> = (0..len * width).map(|_| random.random_range(range.clone())).collect();
     values.iter_mut().step_by(width).for_each(|first| *first = first.abs() + 1.0);
     Rows::new(&values, width).converted(dtype).unwrap()
@@ -47,7 +59,7 @@ fn assert_close(found: f64, expected: f64, tolerance: f64) {
 }
 
 fn assert_nearest(metric: Metric, hits: &Hits, matrix: &[Vec<f64>], k: usize) {
-    let tolerance = if metric == Metric::SphericalHamming { 2e-7 } else { 1e-12 };
+    let tolerance = if metric.counts_bits() { 2e-7 } else { 1e-12 };
     for (list, distances) in hits.lists().zip(matrix) {
         let mut sorted = distances.clone();
         sorted.sort_by(f64::total_cmp);
@@ -75,8 +87,8 @@ fn check(metric: Metric, queries: Rows, rows: Rows, matrix: &[Vec<f64>], k: usiz
     let sash = r#""sash", "parents": 4, "children": 16, "refine": false, "pattern": "uniform""#;
     for kind in [r#""exact""#, r#""ivf""#, sash].into_iter().take(if rows.len < 200 { 3 } else { 2 }) {
         let parameters = format!(r#"{{"kind": {kind}, "metric": "{}", "seed": 0}}"#, metric.name());
-        let index = Index::new(Parameters::from_json(&parameters).unwrap(), rows, None).unwrap();
-        index.request(k, Some(rows.len), None).search(queries, &mut verify).unwrap();
+        let index = Index::new(Parameters::from_json(&parameters).unwrap(), rows, None, None).unwrap();
+        index.request(k, Some(rows.len), Selection::default()).unwrap().search(queries, &mut verify).unwrap();
     }
 
     if metric == Metric::Euclidean {
@@ -100,9 +112,7 @@ fn every_level_agrees_with_plain_loops() {
         any::<u64>(),
     );
     for (seed, &metric) in (0..).zip(Metric::ALL) {
-        for dtype in
-            [Dtype::U8, Dtype::F32, Dtype::F64].into_iter().take(if metric.counts_bits() { 1 } else { 3 })
-        {
+        for dtype in Dtype::ALL.into_iter().filter(|&dtype| dtype == Dtype::U8 || !metric.counts_bits()) {
             let config = Config {
                 cases: 12,
                 rng_seed: RngSeed::Fixed(seed),
@@ -110,6 +120,8 @@ fn every_level_agrees_with_plain_loops() {
                 ..Config::default()
             };
             let outcome = TestRunner::new(config).run(&shapes, |(queries, rows, width, k, seed)| {
+                // Narrow rows are often constant, and then have no correlation.
+                let width = if metric == Metric::Correlation { width.max(16) } else { width };
                 let (queries, rows) =
                     (random_rows(dtype, queries, width, seed), random_rows(dtype, rows, width, !seed));
                 let matrix = naive_matrix(metric, queries.rows(), rows.rows());

@@ -1,5 +1,7 @@
 //! Opens files without trusting them: sizes are checked first, and each block when it is first used.
 
+use std::fs::File;
+use std::io::Read;
 use std::ops::Range;
 use std::path::Path;
 use std::sync::Arc;
@@ -12,6 +14,9 @@ use crate::buffer::{Buffer, LINE, SharedBytes};
 use crate::error::intact;
 use crate::{Error, Result, parallel};
 
+/// Bytes between two looks for Ctrl-C.
+const READ_AT_ONCE: usize = 16 << 20;
+
 pub struct Reader {
     bytes: SharedBytes,
     header: Header,
@@ -21,12 +26,23 @@ pub struct Reader {
 
 impl Reader {
     pub fn open(path: &Path, kind: &str) -> Result<Self> {
-        let file = std::fs::File::open(path)?;
-        if file.metadata()?.is_dir() {
-            return Err(std::io::Error::from(std::io::ErrorKind::IsADirectory).into());
-        }
+        let file = open_file(path)?;
         // SAFETY: knnrs replaces files by renaming and never writes into one, so the mapping stays as it is.
         Self::parse(Arc::new(unsafe { memmap2::Mmap::map(&file)? }), kind)
+    }
+
+    /// Reads the whole file, so that nothing that is done to it afterwards matters.
+    pub fn read(path: &Path, kind: &str) -> Result<Self> {
+        let (mut file, mut magic) = (open_file(path)?, Vec::new());
+        let len = file.metadata()?.len() as usize;
+        file.by_ref().take(MAGIC.len() as u64).read_to_end(&mut magic)?;
+        // A large file of another kind is refused unread.
+        let mut bytes = Buffer::zeroed(if magic == MAGIC { len.max(MAGIC.len()) } else { magic.len() })?;
+        let (start, rest) = bytes.edit()?.split_at_mut(magic.len());
+        start.copy_from_slice(&magic);
+        rest.chunks_mut(READ_AT_ONCE)
+            .try_for_each(|run| parallel::checkpoint().and(Ok(file.read_exact(run)?)))?;
+        Self::parse(Arc::new(bytes), kind)
     }
 
     pub fn from_bytes(bytes: &[u8], kind: &str) -> Result<Self> {
@@ -140,6 +156,14 @@ impl Reader {
         let entry = self.entries().iter().find(|entry| entry.name == name);
         entry.ok_or_else(|| Error::Corrupt(format!("it has no array {name:?}")))
     }
+}
+
+fn open_file(path: &Path) -> Result<File> {
+    let file = File::open(path)?;
+    if file.metadata()?.is_dir() {
+        return Err(std::io::Error::from(std::io::ErrorKind::IsADirectory).into());
+    }
+    Ok(file)
 }
 
 /// A fuzzer cannot forge checksums, so it is let past them to reach the checks behind.

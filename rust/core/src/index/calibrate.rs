@@ -1,14 +1,14 @@
 //! Finds the least effort that gives the recall asked for, by hold-out validation.
 //!
-//! Stored rows stand in for new queries. But a stored row has siblings, from the same picture or document,
+//! Unless the user has given queries, stored rows stand in for them. But a stored row has siblings, from the same picture or document,
 //! that are easier to find than anything a new query has. So each search holds out the rows that arrived
 //! close to its query, and the query's copies: the rows before a jump in distance. Where the order of arrival
 //! shows no siblings, they may have been shuffled, and the nearest few rows are held out instead.
 
-use super::{Index, IndexKind, Queries, Structure, Tuning};
+use super::{Index, IndexKind, Parameters, Queries, Structure, Tuning};
 use crate::error::intact;
 use crate::search::{Filter, Goal, Hit, Hits, HoldOut};
-use crate::{Result, random};
+use crate::{Result, Rows, random, require};
 
 const RECALL_AT: usize = 10;
 const SUSPECTED_SIBLINGS: usize = 6;
@@ -16,7 +16,9 @@ const SUSPECTED_SIBLINGS: usize = 6;
 const GROUND_TRUTH_LEN: usize = 128;
 /// Neighbours count as copies if the next one is this many times as far.
 const COPY_DISTANCE_RATIO: f64 = 2.5;
-const QUERIES: usize = 600;
+/// With fewer, the error of a measured recall is above 0.02.
+const FEWEST_QUERIES: usize = 50;
+pub const QUERIES: usize = 600;
 const WIDEST_HOLD_OUT: usize = 1024;
 /// With fewer rows than this, scanning them is as fast as any structure.
 const FEWEST_ROWS: usize = 2048;
@@ -27,7 +29,17 @@ struct Trial<'a> {
     structure: &'a dyn Structure,
     queries: Queries<'a>,
     filter: Filter<'a>,
-    hold_out: HoldOut<'a>,
+}
+
+pub fn check_queries(parameters: Parameters, rows: Rows, queries: Rows) -> Result<()> {
+    require!(parameters.recall.is_some(), "queries serve to measure the recall, so recall cannot be None");
+    require!(
+        queries.len >= FEWEST_QUERIES,
+        "measuring the recall takes {FEWEST_QUERIES} queries, not {}",
+        queries.len
+    );
+    queries.require_width("queries", "X", (rows.len, rows.width))?;
+    queries.check(parameters.metric, "queries").map(drop)
 }
 
 impl Index {
@@ -50,39 +62,58 @@ impl Index {
 
         // Without ids, hits are named by their numbers.
         let filter = Filter { ids: None, first_wins: true, ..self.contents.id_map.filter() };
-        let live: Vec<u32> = (0..stored as u32).filter(|&position| filter.allows(position)).collect();
-        let chosen = random::sample(live.len(), QUERIES, self.parameters.seed ^ 1);
-        let positions: Vec<u32> = chosen.iter().map(|&nth| live[nth as usize]).collect();
-        let numbers: Vec<u32> = positions.iter().map(|&position| filter.number(position)).collect();
-        let (window, no_siblings) =
-            ((live.len() / 100).min(WIDEST_HOLD_OUT) as u32, vec![Vec::new(); numbers.len()]);
-        let hold_out = HoldOut { numbers: &numbers, window, siblings: &no_siblings };
-        let found = self.with_stored(&positions, |queries| {
-            let trial = Trial { index: self, structure, queries, filter, hold_out };
-            let (siblings, truth) =
-                trial.ground_truth(if trial.order_shows_siblings()? { 0 } else { SUSPECTED_SIBLINGS })?;
-            Trial { hold_out: HoldOut { siblings: &siblings, ..hold_out }, ..trial }
-                .least_effort(target, &truth)
-        })?;
+        let found = match &self.trial_queries {
+            Some(queries) => self.with_queries(queries.rows(), |queries| {
+                let nearest = self.exactly(queries.rows, Goal::Nearest(RECALL_AT), filter)?;
+                intact(nearest.lists().all(|list| list.len() == RECALL_AT), "its rows are not numbers")?;
+                let truth: Vec<f64> = nearest.lists().map(|list| list[RECALL_AT - 1].score).collect();
+                Trial { index: self, structure, queries, filter }.least_effort(target, &truth)
+            }),
+            None => self.least_effort_on_own_rows(structure, filter, target),
+        }?;
         Ok(found.map_or(exact, |(effort, recall)| Tuning {
             effort: Some(effort),
             measured_recall: Some(recall),
             ..exact
         }))
     }
+
+    fn least_effort_on_own_rows(
+        &self,
+        structure: &dyn Structure,
+        filter: Filter,
+        target: f64,
+    ) -> Result<Option<(usize, f64)>> {
+        let live: Vec<u32> =
+            (0..self.table().len as u32).filter(|&position| filter.allows(position)).collect();
+        let chosen = random::sample(live.len(), QUERIES, self.parameters.seed ^ 1);
+        let positions: Vec<u32> = chosen.iter().map(|&nth| live[nth as usize]).collect();
+        let numbers: Vec<u32> = positions.iter().map(|&position| filter.number(position)).collect();
+        let (window, no_siblings) =
+            ((live.len() / 100).min(WIDEST_HOLD_OUT) as u32, vec![Vec::new(); numbers.len()]);
+        let hold_out = HoldOut { numbers: &numbers, window, siblings: &no_siblings };
+        self.with_stored(&positions, |queries| {
+            let trial = Trial { index: self, structure, queries, filter };
+            let fewest = if trial.order_shows_siblings(hold_out)? { 0 } else { SUSPECTED_SIBLINGS };
+            let (siblings, truth) = trial.without(hold_out).ground_truth(fewest)?;
+            trial.without(HoldOut { siblings: &siblings, ..hold_out }).least_effort(target, &truth)
+        })
+    }
 }
 
-impl Trial<'_> {
+impl<'a> Trial<'a> {
+    fn without(self, hold_out: HoldOut<'a>) -> Self {
+        Self { filter: Filter { hold_out: Some(hold_out), ..self.filter }, ..self }
+    }
+
     fn search(&self, effort: usize) -> Result<Hits> {
-        let filter = Filter { hold_out: Some(self.hold_out), ..self.filter };
-        self.index.through(self.structure, self.queries, RECALL_AT, effort, filter)
+        self.index.through(self.structure, self.queries, RECALL_AT, effort, self.filter)
     }
 
     /// Whether far more neighbours lie within the hold-out's window than chance would put there.
-    fn order_shows_siblings(&self) -> Result<bool> {
-        let HoldOut { numbers, window, .. } = self.hold_out;
-        let found = Trial { hold_out: HoldOut { window: 0, ..self.hold_out }, ..*self }
-            .search(self.structure.usual_effort())?;
+    fn order_shows_siblings(&self, hold_out: HoldOut<'a>) -> Result<bool> {
+        let HoldOut { numbers, window, .. } = hold_out;
+        let found = self.without(HoldOut { window: 0, ..hold_out }).search(self.structure.usual_effort())?;
         let within = |(list, &own): (&[Hit], &u32)| {
             list.iter().filter(|hit| hit.id.abs_diff(own.into()) <= window.into()).count()
         };
@@ -93,8 +124,7 @@ impl Trial<'_> {
     /// For each query, the positions of at least `fewest` siblings, and the score of the last hit that
     /// counts.
     fn ground_truth(&self, fewest: usize) -> Result<(Vec<Vec<u32>>, Vec<f64>)> {
-        let (filter, metric) =
-            (Filter { hold_out: Some(self.hold_out), ..self.filter }, self.index.table().metric);
+        let (filter, metric) = (self.filter, self.index.table().metric);
         let mut nearest = self.index.exactly(self.queries.rows, Goal::Nearest(GROUND_TRUTH_LEN), filter)?;
         intact(nearest.lists().all(|list| list.len() == GROUND_TRUTH_LEN), "its rows are not numbers")?;
         if nearest.lists().filter(|list| list[GROUND_TRUTH_LEN - RECALL_AT].score == 0.0).count()

@@ -120,7 +120,7 @@ impl Structure for Hashed {
         self.originals.as_ref().map(Matrix::rows)
     }
 
-    fn compact(&mut self, contents: &mut Contents) -> Result<bool> {
+    fn compact(&mut self, contents: &mut Contents, _are_few: bool) -> Result<bool> {
         if self.originals.is_some() { Ok(false) } else { self.cells.regroup(contents).map(|()| true) }
     }
 

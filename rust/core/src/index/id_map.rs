@@ -34,6 +34,13 @@ struct History {
     unordered: bool,
 }
 
+/// Some ids: listed, or flagged by a byte that is not zero at each one's place.
+#[derive(Clone, Copy)]
+pub enum IdSet<'a> {
+    Listed(&'a [i64]),
+    Flagged(&'a [u8]),
+}
+
 impl IdMap {
     pub fn live_count(&self) -> usize {
         self.live.as_ref().map_or(self.len, |live| live.count)
@@ -67,8 +74,40 @@ impl IdMap {
         mask
     }
 
-    /// The ids for `count` new rows: the user's, if they are new and different, or else the next ones.
-    pub fn admit(&self, count: usize, ids: Option<&[i64]>) -> Result<Vec<i64>> {
+    /// The positions that are in `allow` and not in `deny`, unless neither is given.
+    pub fn selection(&self, allow: Option<IdSet>, deny: Option<IdSet>) -> Result<Option<Mask>> {
+        let allowed = allow.map(|ids| self.mask_of_set(ids, "allow")).transpose()?;
+        let Some(denied) = deny.map(|ids| self.mask_of_set(ids, "deny")).transpose()? else {
+            return Ok(allowed);
+        };
+        let allowed = allowed.or_else(|| self.live.clone()).unwrap_or_else(|| Mask::full(self.len));
+        Ok(Some(Mask::from_words(
+            allowed.words.iter().zip(denied.words).map(|(ours, denied)| ours & !denied).collect(),
+        )))
+    }
+
+    fn mask_of_set(&self, ids: IdSet, name: &str) -> Result<Mask> {
+        let flags = match ids {
+            IdSet::Listed(ids) => return Ok(self.mask_of(ids)),
+            IdSet::Flagged(flags) => flags,
+        };
+        let (filter, mut words) = (self.filter(), vec![0; self.len.div_ceil(64)]);
+        for position in (0..self.len as u32).filter(|&position| filter.allows(position)) {
+            let id = filter.id(position);
+            require!(
+                (id as usize) < flags.len(),
+                "{name} is a mask over the ids from 0, of length {}, but the index has the id {id}; \
+                 for a mask over its rows, pass index.ids[mask]",
+                flags.len()
+            );
+            words[position as usize / 64] |= u64::from(flags[id as usize] != 0) << (position % 64);
+        }
+        Ok(Mask::from_words(words))
+    }
+
+    /// The ids for `count` new rows: the user's, if they are different and `may_exist` or are new, or else the
+    /// next ones.
+    pub fn admit(&self, count: usize, ids: Option<&[i64]>, may_exist: bool) -> Result<Vec<i64>> {
         let Some(ids) = ids else {
             let last = self.history.highest.unwrap_or(-1).max(-1);
             require!(
@@ -82,7 +121,7 @@ impl IdMap {
             let mut seen = HashSet::with_capacity(ids.len());
             for &id in ids {
                 require!(seen.insert(id), "the id {id} is given twice");
-                require!(self.find(id).is_none(), "the id {id} is in the index already");
+                require!(may_exist || self.find(id).is_none(), "the id {id} is in the index already");
             }
         }
         Ok(ids.to_vec())
@@ -122,13 +161,32 @@ impl IdMap {
         Ok(())
     }
 
-    pub fn remove(&mut self, ids: &[i64]) -> Result<()> {
+    pub fn positions_of(&self, ids: &[i64]) -> Result<Vec<u32>> {
         let find =
             |&id| self.find(id).ok_or_else(|| Error::Invalid(format!("the id {id} is not in the index")));
-        for position in ids.iter().map(find).collect::<Result<Vec<_>>>()? {
+        ids.iter().map(find).collect()
+    }
+
+    pub fn remove(&mut self, positions: impl IntoIterator<Item = u32>) {
+        for position in positions {
             self.live.get_or_insert_with(|| Mask::full(self.len)).set(position as usize, false);
         }
+    }
+
+    /// Removes the rows that were just appended, which uncovers any that they were to replace.
+    pub fn withdraw(&mut self, ids: &[i64]) -> Result<()> {
+        self.remove(self.positions_of(ids)?);
+        self.number_of.take();
         Ok(())
+    }
+
+    /// Removes the rows whose ids later rows have taken. They lay at `positions`, but may have been moved.
+    pub fn remove_replaced(&mut self, positions: Vec<u32>) {
+        let filter = self.filter();
+        let is_replaced =
+            |&at: &u32| (at as usize) < self.len && filter.allows(at) && self.find(filter.id(at)) != Some(at);
+        let moved = !positions.iter().all(is_replaced);
+        self.remove(if moved { (0..self.len as u32).filter(is_replaced).collect() } else { positions });
     }
 
     /// A fresh map for the rows at `positions`, which are in their order of arrival.
@@ -156,15 +214,19 @@ impl IdMap {
             numbers.iter().zip(0..).for_each(|(&number, position)| positions[number as usize] = position);
             positions
         };
-        self.position_of.get_or_init(invert)[number as usize]
+        made_once(&self.position_of, invert)[number as usize]
     }
 
     pub fn find(&self, id: i64) -> Option<u32> {
         let number = match &self.ids {
             None => u32::try_from(id).ok().filter(|&number| (number as usize) < self.len)?,
             Some(ids) if !self.history.unordered => ids.binary_search(&id).ok()? as u32,
-            // Where an id was removed and used again, the later row wins.
-            Some(ids) => *self.number_of.get_or_init(|| ids.iter().copied().zip(0..).collect()).get(&id)?,
+            // While a row is being replaced, the later one wins.
+            Some(ids) => {
+                let is_live = |&(_, number): &(i64, u32)| self.filter().allows(self.position(number));
+                *made_once(&self.number_of, || ids.iter().copied().zip(0..).filter(is_live).collect())
+                    .get(&id)?
+            }
         };
         Some(self.position(number)).filter(|&position| self.filter().allows(position))
     }
@@ -197,4 +259,12 @@ impl IdMap {
         intact(matched, "its ids do not match its rows")?;
         Ok(Self { len, history: file.meta("labels")?, numbers, ids, live, ..Self::default() })
     }
+}
+
+/// Unlike `get_or_init`, this holds no lock while it works, which a forked child would wait on for ever.
+fn made_once<T>(cell: &OnceLock<T>, make: impl FnOnce() -> T) -> &T {
+    cell.get().unwrap_or_else(|| {
+        let value = make();
+        cell.get_or_init(|| value)
+    })
 }

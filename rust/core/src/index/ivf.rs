@@ -168,6 +168,10 @@ impl Structure for Ivf {
         if self.waiting.len() > (stored / WAITING_SHARE).max(256) { self.regroup(contents) } else { Ok(()) }
     }
 
+    fn compact(&mut self, contents: &mut Contents, are_few: bool) -> Result<bool> {
+        if are_few { self.regroup(contents).map(|()| true) } else { Ok(false) }
+    }
+
     fn save<'a>(&'a self, file: &mut Writer<'a>) {
         self.centres.save(file, "centres");
         file.array("offsets", &self.offsets);

@@ -12,15 +12,15 @@ mod sash;
 mod saved;
 mod structure;
 
+pub use id_map::IdSet;
 pub use parameters::{IndexKind, Parameters};
-pub use query::Request;
+pub use query::{Request, Selection};
 pub use sash::{Pattern, SashParameters};
 pub use saved::FILE_KIND;
 use serde::{Deserialize, Serialize};
 
-use crate::rows::MOST_ROWS;
 use crate::search::{ScalarQuantizer, Table};
-use crate::{Matrix, Result, Rows, require};
+use crate::{Matrix, Result, Rows, random};
 use id_map::IdMap;
 use structure::{Build, Built, Contents, Queries, Structure};
 
@@ -41,16 +41,32 @@ pub struct Index {
     contents: Contents,
     structure: Option<Box<dyn Structure>>,
     tuning: Tuning,
+    /// Some of the user's own queries, if the recall is measured on those rather than on stored rows.
+    trial_queries: Option<Matrix>,
 }
 
+/// With a greater share of its rows gone since it was built, a structure no longer suits the others.
+const MOST_REPAIRED: f64 = 0.125;
+
 impl Index {
-    pub fn new(parameters: Parameters, rows: Rows, ids: Option<&[i64]>) -> Result<Self> {
+    /// The recall is measured on `queries`, if there are any.
+    pub fn new(
+        parameters: Parameters,
+        rows: Rows,
+        ids: Option<&[i64]>,
+        queries: Option<Rows>,
+    ) -> Result<Self> {
         parameters.check()?;
+        parameters.check_len(rows.len)?;
+        parameters.check_memory(rows)?;
         let largest = rows.check(parameters.metric, "X")?;
+        if let Some(queries) = queries {
+            calibrate::check_queries(parameters, rows, queries)?;
+        }
         let mut id_map = IdMap::default();
-        let ids = id_map.admit(rows.len, ids)?;
+        let ids = id_map.admit(rows.len, ids, false)?;
         id_map.append(&ids)?;
-        Self::build(parameters, rows, largest, id_map, Build::First)
+        Self::build(parameters, rows, largest, id_map, Build::First, queries)
     }
 
     /// `id_map` is that of `rows`, which are in their order of arrival.
@@ -60,28 +76,42 @@ impl Index {
         largest: f64,
         mut id_map: IdMap,
         build: Build,
+        queries: Option<Rows>,
     ) -> Result<Self> {
         let Built { storage, order, structure } = parameters.build(rows, largest, build)?;
         if let Some(order) = order {
             id_map.place(&order)?;
         }
         let tuning = Tuning { built_at: rows.len, ..Tuning::default() };
-        let mut index =
-            Self { parameters, width: rows.width, contents: Contents { storage, id_map }, structure, tuning };
+        let sample =
+            |queries: Rows| queries.gather(&random::sample(queries.len, calibrate::QUERIES, parameters.seed));
+        let (contents, trial_queries) = (Contents { storage, id_map }, queries.map(sample).transpose()?);
+        let mut index = Self { parameters, width: rows.width, contents, structure, tuning, trial_queries };
         index.tuning = index.calibrate()?;
         Ok(index)
     }
 
     /// Adds rows and returns their ids. If that fails or is interrupted, the index holds what it held.
-    pub fn add(&mut self, rows: Rows, ids: Option<&[i64]>) -> Result<Vec<i64>> {
+    ///
+    /// With `replace`, rows that have those ids already are removed.
+    pub fn add(&mut self, rows: Rows, ids: Option<&[i64]>, replace: bool) -> Result<Vec<i64>> {
         rows.require_width("X", "the index", (self.len(), self.width))?;
+        self.parameters.check_len(self.table().len + rows.len)?;
         let largest = rows.check(self.parameters.metric, "X")?;
+        let ids = self.contents.id_map.admit(rows.len, ids, replace)?;
+        let replaced =
+            ids.iter().filter(|_| replace).filter_map(|&id| self.contents.id_map.find(id)).collect();
+        // The old rows go last, since nothing could bring them back if adding failed.
+        self.append(rows, largest, &ids)?;
+        self.contents.id_map.remove_replaced(replaced);
+        Ok(ids)
+    }
+
+    fn append(&mut self, rows: Rows, largest: f64, ids: &[i64]) -> Result<()> {
         let Table { len: before, dtype, quantizer, .. } = self.table();
         let (after, built_at) = (before + rows.len, self.tuning.built_at);
-        require!(after <= MOST_ROWS, "an index holds at most {MOST_ROWS} rows");
-        let ids = self.contents.id_map.admit(rows.len, ids)?;
         if rows.len == 0 {
-            return Ok(ids);
+            return Ok(());
         }
         let outgrown = after >= 2 * built_at
             || (quantizer.is_some_and(ScalarQuantizer::is_outgrown) && after >= built_at + built_at / 8)
@@ -92,36 +122,44 @@ impl Index {
             .as_ref()
             .map_or(outgrown || !fits, |structure| structure.needs_rebuild(outgrown, fits));
         if built_at == 0 || rebuilds {
-            *self = self.rebuilt(Some((rows, largest, &ids)))?;
-            return Ok(ids);
+            *self = self.rebuilt(Some((rows, largest, ids)))?;
+            return Ok(());
         }
 
         let codes = self.encode(rows, "X")?;
-        self.contents.id_map.make_room(&ids)?;
+        self.contents.id_map.make_room(ids)?;
         self.structure.as_mut().map_or(Ok(()), |structure| structure.before_append(before, rows))?;
         self.contents.storage.append(codes.as_ref().map_or(rows, Matrix::rows), largest)?;
-        self.contents.id_map.append(&ids)?;
+        self.contents.id_map.append(ids)?;
         let structure = self.structure.as_mut();
         let inserted = structure.map_or(Ok(()), |structure| structure.insert(&mut self.contents, rows));
         let due = after >= self.tuning.measured_at + self.tuning.measured_at / 4;
         match inserted.and_then(|()| if due { self.calibrate() } else { Ok(self.tuning) }) {
             Ok(tuning) => self.tuning = tuning,
-            Err(error) => return self.contents.id_map.remove(&ids).and(Err(error)),
+            Err(error) => return self.contents.id_map.withdraw(ids).and(Err(error)),
         }
-        Ok(ids)
+        Ok(())
     }
 
     /// Removes all of `ids`, or none if one is unknown. Their space is freed once half the rows are gone.
     pub fn remove(&mut self, ids: &[i64]) -> Result<()> {
-        self.contents.id_map.remove(ids)?;
-        if 2 * self.len() >= self.table().len {
-            return Ok(());
-        }
+        self.contents.id_map.remove(self.contents.id_map.positions_of(ids)?);
+        if 2 * self.len() < self.table().len { self.drop_removed() } else { Ok(()) }
+    }
+
+    pub fn holds_removed(&self) -> bool {
+        self.len() < self.table().len
+    }
+
+    /// Frees the removed rows, so that they are in no file either.
+    pub fn drop_removed(&mut self) -> Result<()> {
+        let most = self.tuning.built_at.max(self.table().len);
+        let are_few = (most - self.len()) as f64 <= MOST_REPAIRED * most as f64;
         let structure = self.structure.as_mut();
-        if structure.map_or(Ok(false), |structure| structure.compact(&mut self.contents))? {
-            self.tuning = self.calibrate()?;
-        } else {
+        if !structure.map_or(Ok(false), |structure| structure.compact(&mut self.contents, are_few))? {
             *self = self.rebuilt(None)?;
+        } else if !are_few {
+            self.tuning = self.calibrate()?;
         }
         Ok(())
     }
@@ -135,19 +173,25 @@ impl Index {
             Some(originals) => (originals.gather(&numbers())?, originals.largest()),
             None => (table.gather(&positions)?, table.largest),
         };
+        let queries = self.trial_queries.as_ref().map(Matrix::rows);
+        let build = |rows: Rows, largest, id_map, build| {
+            self.parameters.check_memory(rows)?;
+            Self::build(self.parameters, rows, largest, id_map, build, queries)
+        };
         let Some((rows, largest_added, ids)) = added else {
-            return Self::build(self.parameters, kept.rows(), largest, id_map, Build::Repeated);
+            return build(kept.rows(), largest, id_map, Build::Repeated);
         };
         id_map.append(ids)?;
         if positions.is_empty() {
-            return Self::build(self.parameters, rows, largest_added, id_map, Build::First);
+            return build(rows, largest_added, id_map, Build::First);
         }
-        let dtype = if rows.fits(kept.rows().dtype) { kept.rows().dtype } else { rows.dtype };
+        let dtype =
+            if rows.fits(kept.rows().dtype) { kept.rows().dtype } else { rows.dtype.join(kept.rows().dtype) };
         let mut all = Matrix::zeroed(dtype, positions.len() + rows.len, self.width)?;
         all.put(0, kept.rows())?;
         all.put(positions.len(), rows)?;
         drop(kept);
-        Self::build(self.parameters, all.rows(), largest.max(largest_added), id_map, Build::Repeated)
+        build(all.rows(), largest.max(largest_added), id_map, Build::Repeated)
     }
 
     fn encode(&self, rows: Rows, name: &str) -> Result<Option<Matrix>> {
@@ -187,6 +231,15 @@ impl Index {
     pub fn ids(&self) -> Vec<i64> {
         let id_map = &self.contents.id_map;
         id_map.live_positions().into_iter().map(|position| id_map.filter().id(position)).collect()
+    }
+
+    pub fn contains(&self, id: i64) -> bool {
+        self.contents.id_map.find(id).is_some()
+    }
+
+    /// The rows with these ids, as they are stored.
+    pub fn get(&self, ids: &[i64]) -> Result<Matrix> {
+        self.table().gather(&self.contents.id_map.positions_of(ids)?)
     }
 
     /// The rows as they are stored, in the order of [`Self::ids`].

@@ -4,6 +4,8 @@ use serde::{Deserialize, Serialize};
 
 use super::sash::SashParameters;
 use super::{Build, Built, hashed, ivf, sash};
+use crate::buffer::require_memory;
+use crate::rows::MOST_ROWS;
 use crate::search::Storage;
 use crate::{Metric, Result, Rows, require, spheres};
 
@@ -48,6 +50,24 @@ impl Parameters {
             IndexKind::Sash(parameters) => parameters.check(),
             IndexKind::Exact | IndexKind::Ivf { .. } => Ok(()),
         }
+    }
+
+    pub(super) fn check_len(&self, rows: usize) -> Result<()> {
+        let most = if matches!(self.kind, IndexKind::Sash(_)) { sash::MOST_NODES } else { MOST_ROWS };
+        require!(rows <= most, "this kind of index holds at most {most} rows, not {rows}");
+        Ok(())
+    }
+
+    /// Refuses a build that the process lacks the memory for.
+    pub(super) fn check_memory(&self, rows: Rows) -> Result<()> {
+        // The rows are kept with their codes. Each also has an id, a place, a cell or links, and their drafts.
+        let kept = rows.row_bytes() * 3 / 2;
+        let besides = match self.kind {
+            IndexKind::Exact => 16,
+            IndexKind::Ivf { .. } | IndexKind::Hashed { .. } => 64,
+            IndexKind::Sash(_) => 320,
+        };
+        require_memory(rows.len.saturating_mul(kept + besides))
     }
 
     pub(super) fn build(&self, rows: Rows, largest: f64, build: Build) -> Result<Built> {

@@ -1,11 +1,20 @@
 //! Searches of an index: through its structure where that pays, and otherwise exactly.
 
-use super::{Index, Queries, Structure};
+use std::collections::HashMap;
+
+use super::{IdSet, Index, Queries, Structure};
 use crate::search::{Deliver, Filter, Goal, Hits, Mask, Table, scan_range};
 use crate::{Dtype, Matrix, Result, Rows, require};
 
 /// A radius search through a structure asks for this many hits, then four times as many while all are inside.
 const FIRST_RADIUS_COUNT: usize = 16;
+
+/// The rows that a search may return: those in `allow`, or all, but none in `deny`.
+#[derive(Clone, Copy, Default)]
+pub struct Selection<'a> {
+    pub allow: Option<IdSet<'a>>,
+    pub deny: Option<IdSet<'a>>,
+}
 
 /// A search for the nearest rows, ready for any queries.
 pub struct Request<'a> {
@@ -20,8 +29,7 @@ impl Request<'_> {
     /// Hands `deliver` the hits of one run of queries after another.
     pub fn search(&self, queries: Rows, deliver: Deliver) -> Result<()> {
         let index = self.index;
-        let filter = index.contents.id_map.filter();
-        let filter = Filter { mask: self.allowed.as_ref().or(filter.mask), ..filter };
+        let filter = index.filter_of(&self.allowed);
         index.with_queries(queries, |queries| {
             let mut runs = Hits::runs(queries.rows.len, self.k).filter(|_| self.k > 0);
             runs.try_for_each(|run| {
@@ -34,14 +42,10 @@ impl Request<'_> {
 }
 
 impl Index {
-    pub fn request(&self, k: usize, effort: Option<usize>, allow: Option<&[i64]>) -> Request<'_> {
-        let allowed = allow.map(|ids| self.contents.id_map.mask_of(ids));
-        Request {
-            index: self,
-            k: k.min(allowed.as_ref().map_or(self.len(), |mask| mask.count)),
-            effort,
-            allowed,
-        }
+    pub fn request(&self, k: usize, effort: Option<usize>, selection: Selection) -> Result<Request<'_>> {
+        let allowed = self.contents.id_map.selection(selection.allow, selection.deny)?;
+        let k = k.min(allowed.as_ref().map_or(self.len(), |mask| mask.count));
+        Ok(Request { index: self, k, effort, allowed })
     }
 
     /// Hands `deliver` the `k` nearest other rows of each row, in the order of [`Self::ids`]. There must be
@@ -50,16 +54,25 @@ impl Index {
         let (filter, positions) = (self.contents.id_map.filter(), self.contents.id_map.live_positions());
         for run in Hits::runs(positions.len(), k) {
             let positions = &positions[run];
-            let hits = self.with_stored(positions, |queries| self.nearest(queries, k + 1, effort, filter))?;
+            let hits = self.with_stored(positions, |queries| {
+                queries.each_distinct_once(|queries| self.nearest(queries, k + 1, effort, filter))
+            })?;
             deliver(hits.without_selves(positions.iter().map(|&position| filter.id(position)))?)?;
         }
         Ok(())
     }
 
-    pub fn within(&self, queries: Rows, radius: f64) -> Result<Hits> {
+    pub fn within(&self, queries: Rows, radius: f64, selection: Selection) -> Result<Hits> {
         require!(!radius.is_nan(), "the radius is NaN");
         let goal = Goal::Within { radius, rounded: self.distance_type(queries.dtype) == Dtype::F32 };
-        self.with_queries(queries, |queries| self.within_from(FIRST_RADIUS_COUNT, queries, goal))
+        let allowed = self.contents.id_map.selection(selection.allow, selection.deny)?;
+        let filter = self.filter_of(&allowed);
+        self.with_queries(queries, |queries| self.within_from(FIRST_RADIUS_COUNT, queries, goal, filter))
+    }
+
+    fn filter_of<'a>(&'a self, allowed: &'a Option<Mask>) -> Filter<'a> {
+        let filter = self.contents.id_map.filter();
+        Filter { mask: allowed.as_ref().or(filter.mask), ..filter }
     }
 
     /// The type in which distances to such queries are reported.
@@ -68,7 +81,11 @@ impl Index {
         if table.metric.counts_bits() { Dtype::F32 } else { table.dtype.max(queries).max(Dtype::F32) }
     }
 
-    fn with_queries<T>(&self, given: Rows, search: impl FnOnce(Queries) -> Result<T>) -> Result<T> {
+    pub(super) fn with_queries<T>(
+        &self,
+        given: Rows,
+        search: impl FnOnce(Queries) -> Result<T>,
+    ) -> Result<T> {
         given.require_width("queries", "the index", (self.len(), self.width))?;
         given.check(self.parameters.metric, "queries")?;
         if let Some(codes) = self.encode(given, "queries")? {
@@ -116,9 +133,9 @@ impl Index {
         hits.replace(&short, &better)
     }
 
-    fn within_from(&self, k: usize, queries: Queries, goal: Goal) -> Result<Hits> {
-        let (filter, metric) = (self.contents.id_map.filter(), self.table().metric);
-        if k >= self.len() || self.route(k, None, filter).is_none() {
+    fn within_from(&self, k: usize, queries: Queries, goal: Goal, filter: Filter) -> Result<Hits> {
+        let metric = self.table().metric;
+        if k >= filter.mask.map_or(self.len(), |mask| mask.count) || self.route(k, None, filter).is_none() {
             return self.exactly(queries.rows, goal, filter);
         }
         let (mut inside, mut unfinished) = (Hits::default(), Vec::new());
@@ -132,7 +149,7 @@ impl Index {
         }
         inside.replace(
             &unfinished,
-            &queries.with_subset(&unfinished, |rest| self.within_from(4 * k, rest, goal))?,
+            &queries.with_subset(&unfinished, |rest| self.within_from(4 * k, rest, goal, filter))?,
         )
     }
 
@@ -201,6 +218,27 @@ impl Index {
 const GATHER_COST: usize = 2;
 
 impl Queries<'_> {
+    /// Equal rows tie with all their equals, so searching for each would take the square of their number.
+    fn each_distinct_once(self, search: impl FnOnce(Queries) -> Result<Hits>) -> Result<Hits> {
+        let (mut seen, mut distinct) = (HashMap::with_capacity(self.rows.len), Vec::new());
+        let content = |query: u32| [self.rows, self.routing].map(|rows| rows.row(query as usize).bytes());
+        let place_of = |query: u32| {
+            let place = *seen.entry(crc32fast::hash(content(query)[0])).or_insert(distinct.len());
+            if distinct.get(place).is_some_and(|&first| content(first) == content(query)) {
+                return place;
+            }
+            distinct.push(query);
+            distinct.len() - 1
+        };
+        let places: Vec<usize> = (0..self.rows.len as u32).map(place_of).collect();
+        if distinct.len() == places.len() {
+            return search(self);
+        }
+        let (found, mut hits) = (self.with_subset(&distinct, search)?, Hits::default());
+        places.into_iter().try_for_each(|place| hits.push(found.of(place)))?;
+        Ok(hits)
+    }
+
     fn with_subset<T>(self, numbers: &[u32], search: impl FnOnce(Queries) -> Result<T>) -> Result<T> {
         let (rows, routing) = (self.rows.gather(numbers)?, self.routing.gather(numbers)?);
         search(Queries { rows: rows.rows(), routing: routing.rows() })

@@ -1,13 +1,14 @@
 //! Saves and loads an index of any kind. Loading verifies everything that a search will rely on.
 
 use super::{Contents, IdMap, Index, IndexKind, Parameters, Structure, hashed, ivf, sash};
-use crate::Result;
 use crate::error::intact;
 use crate::file::{Reader, Writer};
 use crate::search::Storage;
+use crate::{Matrix, Result};
 
 pub const FILE_KIND: &str = "vector index";
 const PARAMETERS_KEY: &str = "recipe";
+const QUERIES_KEY: &str = "trial queries";
 
 impl Index {
     pub fn writer(&self) -> Writer<'_> {
@@ -17,6 +18,7 @@ impl Index {
         file.meta("tuning", &self.tuning);
         self.contents.storage.save(&mut file, "store");
         self.contents.id_map.save(&mut file);
+        self.trial_queries.iter().for_each(|queries| queries.rows().save(&mut file, QUERIES_KEY));
         self.structure.iter().for_each(|structure| structure.save(&mut file));
         file
     }
@@ -44,6 +46,14 @@ impl Index {
             IndexKind::Hashed { .. } => Some(Box::new(hashed::Hashed::load(file, table, width)?)),
         };
         let id_map = IdMap::load(file, table.len)?;
-        Ok(Self { parameters, width, contents: Contents { storage, id_map }, structure, tuning })
+        let trial_queries = file.has(QUERIES_KEY).then(|| Matrix::load(file, QUERIES_KEY)).transpose()?;
+        Ok(Self {
+            parameters,
+            width,
+            contents: Contents { storage, id_map },
+            structure,
+            tuning,
+            trial_queries,
+        })
     }
 }

@@ -57,8 +57,9 @@ pub trait Structure: Send + Sync {
         None
     }
 
-    /// Drops the removed rows without building again, and returns whether it can.
-    fn compact(&mut self, _contents: &mut Contents) -> Result<bool> {
+    /// Drops the removed rows without building again, and returns whether it has. Unless they `are_few`, it
+    /// does so only if it cannot be built again.
+    fn compact(&mut self, _contents: &mut Contents, _are_few: bool) -> Result<bool> {
         Ok(false)
     }
 

@@ -2,9 +2,9 @@
 
 use std::ops::Range;
 
-use super::{Dtype, MOST_ROWS, Rows};
+use super::{Dtype, Element, MOST_ROWS, Rows};
 use crate::simd::vectorized;
-use crate::{Metric, Result, parallel, require};
+use crate::{Metric, Result, f16, parallel, require, with_element};
 
 /// Products of squared lengths must fit `f64`.
 const LARGEST_VALUE: f64 = 1e70;
@@ -38,7 +38,7 @@ impl Rows<'_> {
     /// Checks that `metric` is defined for every row, and returns a bound on the magnitude of the values.
     pub fn check(&self, metric: Metric, name: &str) -> Result<f64> {
         self.check_form(metric, name)?;
-        if self.dtype == Dtype::U8 && !metric.normalizes_rows() {
+        if self.dtype.size() == 1 && !metric.normalizes_rows() {
             return Ok(255.0);
         }
         let check_range = |range: Range<usize>| {
@@ -54,7 +54,12 @@ impl Rows<'_> {
                     );
                     require!(
                         !metric.normalizes_rows() || largest >= 1.0 / LARGEST_VALUE,
-                        "row {number} of {name} is zero, so it has no cosine distance"
+                        "row {number} of {name} is zero, so it has no {} distance",
+                        metric.name()
+                    );
+                    require!(
+                        !(metric.centres_rows() && row.is_constant()),
+                        "row {number} of {name} is constant, so it has no correlation"
                     );
                 }
             }
@@ -69,6 +74,14 @@ impl Rows<'_> {
         parts.into_iter().try_fold(0.0, |largest, part| Ok(part?.max(largest)))
     }
 
+    /// Whether the values differ by too little to be scaled to unit length once their mean is gone.
+    fn is_constant(&self) -> bool {
+        with_element!(self.dtype, T => {
+            let values = self.values::<T>();
+            values.iter().all(|value| (value.widened() - values[0].widened()).abs() < 1.0 / LARGEST_VALUE)
+        })
+    }
+
     /// The largest magnitude, or infinity if there is a NaN.
     pub(crate) fn largest(&self) -> f64 {
         // Without its sign, a float's bits are ordered as its magnitude, and NaN lies above infinity.
@@ -76,6 +89,11 @@ impl Rows<'_> {
             #[inline(always)]
             || match self.dtype {
                 Dtype::U8 => self.bytes.iter().fold(0, |top, &value| top.max(value)).into(),
+                Dtype::I8 => self.values::<i8>().iter().fold(0, |top, x| top.max(x.unsigned_abs())).into(),
+                Dtype::F16 => {
+                    let magnitudes = self.values::<f16>().iter().map(|x| x.to_bits() & 0x7fff);
+                    f16::from_bits(magnitudes.fold(0, u16::max)).widened()
+                }
                 Dtype::F32 => {
                     f32::from_bits(self.values::<f32>().iter().fold(0, |top, x| top.max(x.abs().to_bits())))
                         .into()

@@ -34,6 +34,12 @@ impl Matrix {
         Ok(bytemuck::cast_slice_mut(self.bytes.edit()?))
     }
 
+    /// Turns `i8` into the `u8` that is 128 more, or back.
+    pub(crate) fn with_sign_flipped(mut self) -> Result<Self> {
+        self.bytes.edit()?.iter_mut().for_each(|byte| *byte ^= 128);
+        Ok(Self { dtype: if self.dtype == Dtype::I8 { Dtype::U8 } else { Dtype::I8 }, ..self })
+    }
+
     /// Writes `rows`, converted to this matrix's type, from row `start` on, growing to fit them.
     pub(crate) fn put(&mut self, start: usize, rows: Rows) -> Result<()> {
         let (rows, row_bytes) = (rows.cast(self.dtype)?, self.rows().row_bytes());
@@ -44,9 +50,7 @@ impl Matrix {
 
     pub(crate) fn load(file: &Reader, name: &str) -> Result<Self> {
         let entry = file.entry(name)?;
-        let dtype = [Dtype::U8, Dtype::F32, Dtype::F64]
-            .into_iter()
-            .find(|&dtype| with_element!(dtype, T => T::DTYPE) == entry.dtype);
+        let dtype = Dtype::ALL.into_iter().find(|&dtype| with_element!(dtype, T => T::DTYPE) == entry.dtype);
         let (Some(dtype), &[len, width @ 1..=MOST_ROWS]) = (dtype, entry.shape.deref()) else {
             return Err(crate::Error::Corrupt(format!("{name} is not a matrix")));
         };

@@ -1,4 +1,4 @@
-//! Row-major matrices of any of the three element types, borrowed and owned.
+//! Row-major matrices of any element type, borrowed and owned.
 
 mod check;
 mod element;
@@ -111,10 +111,10 @@ impl<'a> Rows<'a> {
     pub fn fits(&self, dtype: Dtype) -> bool {
         #[inline(always)]
         fn all_fit<S: Element, T: Element>(values: &[S]) -> bool {
-            let fits = |&value: &S| T::nearest(value.into()).into() == value.into();
+            let fits = |&value: &S| T::nearest(value.widened()).widened() == value.widened();
             values.chunks(256).all(|chunk| chunk.iter().fold(true, |all, value| all & fits(value)))
         }
-        dtype >= self.dtype
+        dtype.join(self.dtype) == dtype
             || with_element!(self.dtype, S => with_element!(dtype, T => {
                 vectorized(#[inline(always)] || all_fit::<S, T>(self.values()))
             }))
@@ -133,6 +133,6 @@ impl<'a> Rows<'a> {
 #[inline(always)]
 fn convert<S: Element, T: Element>(source: &[S], target: &mut [T]) {
     for (target, &value) in target.iter_mut().zip(source) {
-        *target = T::nearest(value.into());
+        *target = T::nearest(value.widened());
     }
 }

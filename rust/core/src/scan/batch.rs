@@ -1,6 +1,6 @@
 //! Queries in the form that the tile loop broadcasts.
 
-use super::kernel::{Bias, Kernel};
+use super::kernel::{Bias, Kernel, Lanes};
 use super::precise::normalize;
 use crate::rows::CowRows;
 use crate::simd::{Ints, Job, Simd, dispatch};
@@ -24,9 +24,9 @@ impl<'a> Batch<'a> {
         bytes.copy_from_slice(as_words(kernel, rows)?.rows().bytes());
         if kernel.metric.is_product() {
             match kernel.lanes {
-                Dtype::U8 => {}
-                Dtype::F32 => bytemuck::cast_slice_mut(bytes).iter_mut().for_each(|x: &mut f32| *x = -*x),
-                Dtype::F64 => bytemuck::cast_slice_mut(bytes).iter_mut().for_each(|x: &mut f64| *x = -*x),
+                Lanes::U8 => {}
+                Lanes::F32 => bytemuck::cast_slice_mut(bytes).iter_mut().for_each(|x: &mut f32| *x = -*x),
+                Lanes::F64 => bytemuck::cast_slice_mut(bytes).iter_mut().for_each(|x: &mut f64| *x = -*x),
             }
         }
         let mut batch = Self { kernel, rows, words, stride, offsets: Vec::new() };
@@ -65,7 +65,10 @@ impl Job for &mut Batch<'_> {
             for &byte in query {
                 (sum, squares) = (sum + i32::from(byte) - 128, squares + i32::from(byte) * i32::from(byte));
             }
-            offsets.push(if kernel.metric.is_squared() { squares } else { 0 } - 2 * S::Ints::DOT_SHIFT * sum);
+            // Signed rows are stored 128 higher, which adds to a product with all but the padding.
+            let lift = if kernel.signed { 256 * (sum + 128 * (*stride - rows.width) as i32) } else { 0 };
+            offsets
+                .push(if kernel.metric.is_squared() { squares } else { lift } - 2 * S::Ints::DOT_SHIFT * sum);
         }
         bytes.iter_mut().for_each(|byte| *byte ^= 128);
         if S::Ints::SPLITS_WORDS {
@@ -76,18 +79,21 @@ impl Job for &mut Batch<'_> {
     }
 }
 
-/// The rows in whole words of the kernel's type; for cosine, scaled to unit length.
+/// The rows in whole words of the kernel's type; where the metric asks for it, scaled to unit length.
 pub fn as_words(kernel: Kernel, rows: Rows<'_>) -> Result<CowRows<'_>> {
     if kernel.metric.normalizes_rows() {
-        let mut unit = Matrix::zeroed(kernel.lanes, rows.len, rows.width)?;
+        let mut unit = Matrix::zeroed(kernel.dtype(), rows.len, rows.width)?;
         match kernel.lanes {
-            Dtype::F32 => normalize::<f32>(rows, unit.values_mut()?),
-            Dtype::U8 | Dtype::F64 => normalize::<f64>(rows, unit.values_mut()?),
+            Lanes::F32 => normalize::<f32>(kernel.metric, rows, unit.values_mut()?),
+            Lanes::U8 | Lanes::F64 => normalize::<f64>(kernel.metric, rows, unit.values_mut()?),
         }
         return Ok(CowRows::Owned(unit));
     }
-    let cast = rows.cast(kernel.lanes)?;
-    if kernel.lanes != Dtype::U8 || rows.width.is_multiple_of(4) {
+    let mut cast = rows.cast(kernel.dtype())?;
+    if kernel.signed {
+        cast = CowRows::Owned(cast.into_matrix()?.with_sign_flipped()?);
+    }
+    if kernel.lanes != Lanes::U8 || rows.width.is_multiple_of(4) {
         return Ok(cast);
     }
     let stride = rows.width.next_multiple_of(4);

@@ -5,11 +5,11 @@
 use std::ops::Range;
 use std::sync::OnceLock;
 
-use super::kernel::{float_key, spherical};
-use super::steps::{ByteL1, ByteSquaredL2, Hamming, L1, SquaredL2, Step};
+use super::kernel::{Lanes, float_key};
+use super::steps::{ByteL1, ByteSquaredL2, Hamming, L1, Signed, SquaredL2, Step};
 use super::{Kernel, Precise};
 use crate::buffer::LINE;
-use crate::metric::Formula;
+use crate::metric::{Divisor, Formula, Scaling};
 use crate::simd::{Floats, Ints, Job, Simd, Vector, dispatch, prefetch_line, vectorized};
 use crate::{Dtype, Error, Result, Rows};
 
@@ -31,7 +31,7 @@ impl<'a> DistanceComputer<'a> {
 
     /// Whether reading `rows` in place is quicker than packing them for this many queries.
     pub fn beats_tiles(queries: usize, rows: Rows) -> bool {
-        let (most, narrowest) = if rows.dtype == Dtype::U8 { (1, 2 * LINE) } else { (2, queries * LINE) };
+        let (most, narrowest) = if rows.dtype.size() == 1 { (1, 2 * LINE) } else { (2, queries * LINE) };
         queries <= most && rows.row_bytes() >= narrowest
     }
 
@@ -66,11 +66,12 @@ impl<'a> DistanceComputer<'a> {
             number,
             keys,
         };
-        if metric.is_spherical() {
-            sums.spherical();
+        if let Some(divisor) = metric.divisor() {
+            sums.ratios(divisor);
             return true;
         }
-        let native = rows.dtype == lanes && self.query.dtype == lanes && lanes != Dtype::F64;
+        let dtype = self.kernel.dtype();
+        let native = rows.dtype == dtype && self.query.dtype == dtype && lanes != Lanes::F64;
         if native && dispatch(sums) {
             return true;
         }
@@ -110,19 +111,25 @@ impl<F: Fn(usize) -> usize, const SEQUENTIAL: bool> Job for Sums<'_, F, SEQUENTI
                 )
             };
         }
-        match (self.formula, self.rows.dtype == Dtype::U8) {
-            (Formula::SquaredL2 { normalized: false }, true) => {
+        match (self.formula, self.rows.dtype) {
+            (Formula::SquaredL2(Scaling::None), Dtype::U8) => {
                 each!(ByteSquaredL2<S::Ints>, |total| total.sum())
             }
-            (Formula::SquaredL2 { normalized: false }, false) => {
+            (Formula::SquaredL2(Scaling::None), Dtype::I8) => {
+                each!(Signed<ByteSquaredL2<S::Ints>>, |total| total.sum())
+            }
+            (Formula::SquaredL2(Scaling::None), _) => {
                 each!(SquaredL2<S::F32>, |total| total.sum().to_bits() as i32)
             }
-            (Formula::L1, true) => each!(ByteL1<S::Ints>, |total| total.sum()),
-            (Formula::L1, false) => each!(L1<S::F32>, |total| total.sum().to_bits() as i32),
-            (Formula::Hamming { .. }, _) => each!(Hamming<S::Ints>, |total| total.sum()),
-            (Formula::SquaredL2 { normalized: true } | Formula::NegatedDot, _) => return false,
+            (Formula::L1, Dtype::U8) => each!(ByteL1<S::Ints>, |total| total.sum()),
+            (Formula::L1, Dtype::I8) => each!(Signed<ByteL1<S::Ints>>, |total| total.sum()),
+            (Formula::L1, _) => each!(L1<S::F32>, |total| total.sum().to_bits() as i32),
+            (Formula::Hamming(_), _) => each!(Hamming<S::Ints>, |total| total.sum()),
+            (Formula::SquaredL2(Scaling::Unit | Scaling::CentredUnit) | Formula::NegatedDot, _) => {
+                return false;
+            }
         }
-        self.rows.dtype == Dtype::U8
+        self.rows.dtype.size() == 1
             || self.keys.iter().fold(0, |top, &key| top.max(key as u32)) < f32::INFINITY.to_bits()
     }
 }
@@ -167,7 +174,7 @@ impl<F: Fn(usize) -> usize, const SEQUENTIAL: bool> Sums<'_, F, SEQUENTIAL> {
         }
     }
 
-    fn spherical(self) {
+    fn ratios(self, divisor: Divisor) {
         vectorized(
             #[inline(always)]
             || {
@@ -184,7 +191,7 @@ impl<F: Fn(usize) -> usize, const SEQUENTIAL: bool> Sums<'_, F, SEQUENTIAL> {
                         .zip(query.0)
                         .for_each(|(&a, &b)| count(u64::from_ne_bytes(a), u64::from_ne_bytes(b)));
                     row.1.iter().zip(query.1).for_each(|(&a, &b)| count(a.into(), b.into()));
-                    *slot = float_key(spherical(differing, set));
+                    *slot = float_key(divisor.ratio(differing, set));
                 }
             },
         )

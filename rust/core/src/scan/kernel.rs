@@ -12,9 +12,19 @@ const LARGEST_SINGLE: f64 = 1e15;
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Kernel {
     pub metric: Metric,
-    pub lanes: Dtype,
+    pub lanes: Lanes,
+    /// Whether rows and queries are `i8`, each of which is scored as the byte that is 128 more.
+    pub signed: bool,
     /// For inner products of bytes: each byte of a query stands for its value minus 128.
     pub signed_queries: bool,
+}
+
+/// The types that the tile loop computes in.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Lanes {
+    U8,
+    F32,
+    F64,
 }
 
 /// What the part of a byte score that depends on one row alone is made from.
@@ -26,19 +36,20 @@ pub enum Bias {
 }
 
 impl Kernel {
-    pub fn new(metric: Metric, lanes: Dtype) -> Self {
-        Self { metric, lanes, signed_queries: false }
+    pub fn new(metric: Metric, lanes: Lanes) -> Self {
+        Self { metric, lanes, signed: false, signed_queries: false }
     }
 
     /// The narrowest kernel that takes values of `dtype`, none of them larger than `largest`, as they are.
     pub fn fitting(metric: Metric, dtype: Dtype, width: usize, largest: f64) -> Self {
-        let bytes_suffice = dtype == Dtype::U8 && !metric.normalizes_rows() && width <= WIDEST_BYTES;
+        let bytes_suffice = dtype.size() == 1 && !metric.normalizes_rows() && width <= WIDEST_BYTES;
         if bytes_suffice || metric.counts_bits() {
-            Self::new(metric, Dtype::U8)
+            let signed = dtype == Dtype::I8;
+            Self { metric, lanes: Lanes::U8, signed, signed_queries: signed }
         } else if dtype < Dtype::F64 && width <= WIDEST_SINGLES && largest <= LARGEST_SINGLE {
-            Self::new(metric, Dtype::F32)
+            Self::new(metric, Lanes::F32)
         } else {
-            Self::new(metric, Dtype::F64)
+            Self::new(metric, Lanes::F64)
         }
     }
 
@@ -50,37 +61,50 @@ impl Kernel {
 
     /// [`Self::for_distances`] among all `sets`, in bytes if they hold nothing else, as OpenCV's SIFT does.
     pub fn for_sets(metric: Metric, sets: &[Rows], largest: f64) -> Self {
-        let (dtype, width) =
-            sets.iter().fold((Dtype::U8, 0), |(dtype, _), set| (dtype.max(set.dtype), set.width));
+        let (dtype, width) = (
+            sets.iter().map(|set| set.dtype).reduce(Dtype::join).unwrap_or(Dtype::U8),
+            sets.last().map_or(0, |set| set.width),
+        );
         let in_bytes = Self::fitting(metric, Dtype::U8, width, largest);
-        if in_bytes.lanes == Dtype::U8 && sets.iter().all(|set| set.fits(Dtype::U8)) {
+        if in_bytes.lanes == Lanes::U8 && sets.iter().all(|set| set.fits(Dtype::U8)) {
             return in_bytes;
         }
         Self::for_distances(metric, dtype, width, largest)
     }
 
+    /// The type that values are converted to before they are scored.
+    #[inline(always)]
+    pub fn dtype(self) -> Dtype {
+        match self.lanes {
+            Lanes::U8 if self.signed => Dtype::I8,
+            Lanes::U8 => Dtype::U8,
+            Lanes::F32 => Dtype::F32,
+            Lanes::F64 => Dtype::F64,
+        }
+    }
+
     /// The bytes in a lane.
     #[inline(always)]
     pub fn word_bytes(self) -> usize {
-        self.lanes.size().max(4)
+        self.dtype().size().max(4)
     }
 
     /// The lanes that a row of `width` columns takes.
     #[inline(always)]
     pub fn words(self, width: usize) -> usize {
-        if self.lanes == Dtype::U8 { width.div_ceil(4) } else { width }
+        if self.lanes == Lanes::U8 { width.div_ceil(4) } else { width }
     }
 
     /// The term of its own that each row carries, in one more word.
     #[inline(always)]
     pub fn bias(self) -> Option<Bias> {
         let of_bytes = match self.metric.formula() {
-            Formula::SquaredL2 { .. } => Some(Bias::SquaredNorm),
+            Formula::SquaredL2(_) => Some(Bias::SquaredNorm),
             Formula::NegatedDot => Some(Bias::Sum),
-            Formula::Hamming { spherical } => spherical.then_some(Bias::Popcount),
+            Formula::Hamming(divisor) => divisor.map(|_| Bias::Popcount),
             Formula::L1 => None,
         };
-        of_bytes.filter(|_| self.lanes == Dtype::U8)
+        of_bytes.filter(|_| self.lanes == Lanes::U8)
     }
 
     #[inline(always)]
@@ -90,16 +114,16 @@ impl Kernel {
 
     #[inline(always)]
     pub fn has_float_keys(self) -> bool {
-        self.lanes != Dtype::U8 || self.metric.is_spherical()
+        self.lanes != Lanes::U8 || self.metric.divisor().is_some()
     }
 
     /// Whether the tile's totals are keys as they stand: integers, or singles that cannot be negative.
     #[inline(always)]
     pub fn sums_are_keys(self) -> bool {
         match self.lanes {
-            Dtype::U8 => !self.metric.is_spherical(),
-            Dtype::F32 => !self.metric.is_product(),
-            Dtype::F64 => false,
+            Lanes::U8 => self.metric.divisor().is_none(),
+            Lanes::F32 => !self.metric.is_product(),
+            Lanes::F64 => false,
         }
     }
 
@@ -122,7 +146,7 @@ impl Kernel {
 
     /// The cost of one pair, in bytes scored. Even the narrowest pair has to be stored and compared.
     pub fn pair_work(self, width: usize) -> usize {
-        width * self.lanes.size() + 8
+        width * self.dtype().size() + 8
     }
 }
 
@@ -140,10 +164,4 @@ pub fn key_float(key: i32) -> f32 {
 #[inline(always)]
 fn flip_negatives(bits: i32) -> i32 {
     bits ^ (bits >> 31 & i32::MAX)
-}
-
-/// The spherical Hamming distance, from the bits that differ and the bits set in the two codes together.
-#[inline(always)]
-pub fn spherical(differing: i32, set: i32) -> f32 {
-    10.0 * differing as f32 / (5.0 * set.wrapping_sub(differing) as f32 + 1.0)
 }

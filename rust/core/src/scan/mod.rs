@@ -17,14 +17,14 @@ use std::ops::Range;
 
 pub use batch::Batch;
 pub use distance_computer::DistanceComputer;
-pub use kernel::{Kernel, WIDEST_BYTES, key_float};
+pub use kernel::{Kernel, Lanes, WIDEST_BYTES, key_float};
 pub use precise::{Precise, dot, norm_of_difference, normalize};
 use strip::Scores;
 pub use strip::Strip;
 pub use tiles::{BLOCK, Tiles};
 
 use crate::buffer::Buffer;
-use crate::{Dtype, Result, Rows, parallel};
+use crate::{Result, Rows, parallel};
 
 /// The most queries in a strip.
 pub const GROUP: usize = 6;
@@ -73,9 +73,9 @@ impl<'a> Scanner<'a> {
             batch: Batch::new(kernel, queries)?,
             packed: Tiles::new(kernel, queries.width),
             keys: Buffer::zeroed(scores)?,
-            doubles: Buffer::zeroed(if kernel.lanes == Dtype::F64 { scores } else { 0 })?,
+            doubles: Buffer::zeroed(if kernel.lanes == Lanes::F64 { scores } else { 0 })?,
             unchecked_bytes: 0,
-            may_read_in_place: kernel.lanes == Dtype::U8,
+            may_read_in_place: kernel.lanes == Lanes::U8,
         })
     }
 
@@ -192,5 +192,5 @@ impl Split {
 
 /// How many queries of this size a task keeps in the second-level cache.
 pub fn queries_per_task(kernel: Kernel, width: usize) -> usize {
-    ((384 << 10) / (width * kernel.lanes.size())).clamp(264, 1536)
+    ((384 << 10) / (width * kernel.dtype().size())).clamp(264, 1536)
 }

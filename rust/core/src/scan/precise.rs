@@ -3,7 +3,7 @@
 //! Faster kernels only decide which rows are worth this, so results are the same on every path.
 
 use super::steps::{Dot, L1, SquaredL2, Step};
-use crate::metric::{Formula, Norm};
+use crate::metric::{Formula, Norm, Scaling};
 use crate::rows::Element;
 use crate::simd::{Floats, Job, Simd, Vector, dispatch, prefetch};
 use crate::{Metric, Rows, with_element};
@@ -19,7 +19,11 @@ pub struct Precise {
 impl Precise {
     pub fn new(metric: Metric, query: Rows) -> Self {
         let mut values = vec![0.0; query.width];
-        query.convert_into(&mut values);
+        if metric.centres_rows() {
+            with_element!(query.dtype, T => centre(query.values::<T>(), &mut values));
+        } else {
+            query.convert_into(&mut values);
+        }
         Self { metric, query: values }
     }
 
@@ -61,6 +65,7 @@ impl Scores<'_> {
             prefetch(&rows.row(number as usize).bytes()[..rows.row_bytes().min(LOOKAHEAD_BYTES)])
         };
         numbers.iter().take(ahead).for_each(fetch);
+        let mut centred = vec![0.0; if metric.centres_rows() { width } else { 0 }];
         for (nth, (&number, score)) in numbers.iter().zip(scores).enumerate() {
             if ahead > 0 && nth + ahead < numbers.len() {
                 fetch(&numbers[nth + ahead]);
@@ -69,15 +74,37 @@ impl Scores<'_> {
             *score = match formula {
                 Formula::L1 => total::<L1<V>, _, _>(query, row),
                 Formula::NegatedDot => 0.0 - dot::<V, _, _>(query, row),
-                Formula::SquaredL2 { normalized: true } => {
-                    let lengths = (query_square * dot::<V, _, _>(row, row)).sqrt();
-                    (2.0 - 2.0 * (dot::<V, _, _>(query, row) / lengths)).clamp(0.0, 4.0)
+                Formula::SquaredL2(Scaling::Unit) => between_directions::<V, _>(query, query_square, row),
+                Formula::SquaredL2(Scaling::CentredUnit) => {
+                    centre(row, &mut centred);
+                    between_directions::<V, _>(query, query_square, &centred)
                 }
-                Formula::SquaredL2 { normalized: false } => total::<SquaredL2<V>, _, _>(query, row),
-                Formula::Hamming { .. } => unreachable!("bits are scored exactly, and never again"),
+                Formula::SquaredL2(Scaling::None) => total::<SquaredL2<V>, _, _>(query, row),
+                Formula::Hamming(_) => unreachable!("bits are scored exactly, and never again"),
             };
         }
     }
+}
+
+/// The squared distance of the two at unit length.
+#[inline(always)]
+fn between_directions<V: Floats<Scalar = f64>, T: Element>(
+    query: &[f64],
+    query_square: f64,
+    row: &[T],
+) -> f64 {
+    let lengths = (query_square * dot::<V, _, _>(row, row)).sqrt();
+    (2.0 - 2.0 * (dot::<V, _, _>(query, row) / lengths)).clamp(0.0, 4.0)
+}
+
+/// Writes a row less its mean. The first value is taken off before summing, so that an offset costs no digits.
+#[inline(always)]
+fn centre<T: Element>(row: &[T], target: &mut [f64]) {
+    target.iter_mut().zip(row).for_each(|(target, value)| *target = value.widened() - row[0].widened());
+    let (runs, rest) = target.as_chunks::<8>();
+    let sums = runs.iter().fold([0.0; 8], |sums, run| std::array::from_fn(|lane| sums[lane] + run[lane]));
+    let mean = sums.iter().chain(rest).sum::<f64>() / row.len() as f64;
+    target.iter_mut().for_each(|value| *value -= mean);
 }
 
 #[inline(always)]
@@ -124,31 +151,40 @@ fn total<K: Step<V: Floats<Scalar = f64>>, A: Element, B: Element>(a: &[A], b: &
 fn widen<V: Floats<Scalar = f64>, T: Element>(values: &[T]) -> V {
     let mut doubles = [0.0; 8];
     for (lane, double) in doubles[..V::LANES].iter_mut().enumerate() {
-        *double = values.get(lane).map_or(0.0, |&value| value.into());
+        *double = values.get(lane).map_or(0.0, |value| value.widened());
     }
     V::read(&doubles)
 }
 
-/// Writes each row scaled to unit length.
-pub fn normalize<T: Element>(rows: Rows, target: &mut [T]) {
-    struct Normalize<'a, T>(Rows<'a>, &'a mut [T]);
+/// Writes each row as the metric scales it.
+pub fn normalize<T: Element>(metric: Metric, rows: Rows, target: &mut [T]) {
+    struct Normalize<'a, T>(Metric, Rows<'a>, &'a mut [T]);
 
     impl<T: Element> Job for Normalize<'_, T> {
         type Output = ();
 
         #[inline(always)]
         fn run<S: Simd>(self) {
-            let Self(rows, target) = self;
+            let Self(metric, rows, target) = self;
+            let mut centred = vec![0.0; if metric.centres_rows() { rows.width } else { 0 }];
             with_element!(rows.dtype, Given => {
                 for (row, target) in rows.values::<Given>().chunks_exact(rows.width).zip(target.chunks_exact_mut(rows.width)) {
-                    let scale = 1.0 / dot::<S::F64, _, _>(row, row).sqrt();
-                    for (target, &value) in target.iter_mut().zip(row) {
-                        *target = T::nearest(Into::<f64>::into(value) * scale);
+                    if metric.centres_rows() {
+                        centre(row, &mut centred);
+                        to_unit_length::<S::F64, _, _>(&centred, target);
+                    } else {
+                        to_unit_length::<S::F64, _, _>(row, target);
                     }
                 }
             })
         }
     }
 
-    dispatch(Normalize(rows, target));
+    dispatch(Normalize(metric, rows, target));
+}
+
+#[inline(always)]
+fn to_unit_length<V: Floats<Scalar = f64>, S: Element, T: Element>(row: &[S], target: &mut [T]) {
+    let scale = 1.0 / dot::<V, _, _>(row, row).sqrt();
+    target.iter_mut().zip(row).for_each(|(target, value)| *target = T::nearest(value.widened() * scale));
 }

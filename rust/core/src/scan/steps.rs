@@ -44,6 +44,19 @@ impl<V: Ints> Step for ByteDot<V> {
     }
 }
 
+/// A step on differences of unsigned bytes, for signed ones.
+pub struct Signed<K>(PhantomData<K>);
+
+impl<K: Step<V: Ints>> Step for Signed<K> {
+    type V = K::V;
+
+    #[inline(always)]
+    fn step(total: K::V, row: K::V, query: K::V) -> K::V {
+        let signs = K::V::splat(0x8080_8080_u32 as i32);
+        K::step(total, row.xor(signs), query.xor(signs))
+    }
+}
+
 macro_rules! step {
     ($(#[$doc:meta])* $name:ident: $bound:ident $(, $flag:ident = $value:expr)*;
      |$total:ident, $row:ident, $query:ident| $body:expr) => {

@@ -5,12 +5,11 @@
 //! total. The lanes are rows, so no lane is wasted however few the queries are, and nothing is ever summed
 //! across lanes.
 
-use super::kernel::{float_key, spherical};
+use super::kernel::{Lanes, float_key};
 use super::steps::{ByteDot, ByteL1, Dot, Hamming, L1, Scalar, SquaredL2, Step};
 use super::{BLOCK, Batch, GROUP, LONGEST_STRIP, STRIDE, Scores};
-use crate::Dtype;
 use crate::buffer::LINE;
-use crate::metric::Formula;
+use crate::metric::{Divisor, Formula};
 use crate::simd::{Ints, Job, Simd, Vector, dispatch, prefetch_line, vectorized};
 
 /// Repeats the body for each index below a constant of at most [`GROUP`]. The compiler declines to unroll
@@ -34,7 +33,7 @@ pub fn score(batch: &Batch, queries: &[u32], blocks: &[u8], ahead: &mut &[u8], s
     let words = kernel.words(batch.rows.width);
     let block_len = (words + usize::from(kernel.has_bias())) * BLOCK;
     let rows = blocks.len() / (block_len * kernel.word_bytes()) * BLOCK;
-    let wide = kernel.lanes == Dtype::F64;
+    let wide = kernel.lanes == Lanes::F64;
     assert!(queries.len() <= GROUP && rows <= LONGEST_STRIP);
     assert!(queries.len() * STRIDE <= if wide { doubles.len() } else { keys.len() });
     let out = if wide { doubles.as_mut_ptr().cast() } else { keys.as_mut_ptr().cast() };
@@ -60,16 +59,16 @@ pub fn score(batch: &Batch, queries: &[u32], blocks: &[u8], ahead: &mut &[u8], s
         }};
     }
     match (kernel.lanes, kernel.metric.formula()) {
-        (Dtype::U8, Formula::SquaredL2 { .. } | Formula::NegatedDot) => run!(ByteDot, Ints),
-        (Dtype::U8, Formula::L1) => run!(ByteL1, Ints),
-        (Dtype::U8, Formula::Hamming { .. }) => run!(Hamming, Ints),
-        (Dtype::F32, Formula::SquaredL2 { .. }) => run!(SquaredL2, F32),
-        (Dtype::F32, Formula::L1) => run!(L1, F32),
-        (Dtype::F32, Formula::NegatedDot) => run!(Dot, F32),
-        (Dtype::F64, Formula::SquaredL2 { .. }) => run!(SquaredL2, F64),
-        (Dtype::F64, Formula::L1) => run!(L1, F64),
-        (Dtype::F64, Formula::NegatedDot) => run!(Dot, F64),
-        (Dtype::F32 | Dtype::F64, Formula::Hamming { .. }) => unreachable!("bits are scored as bytes"),
+        (Lanes::U8, Formula::SquaredL2(_) | Formula::NegatedDot) => run!(ByteDot, Ints),
+        (Lanes::U8, Formula::L1) => run!(ByteL1, Ints),
+        (Lanes::U8, Formula::Hamming(_)) => run!(Hamming, Ints),
+        (Lanes::F32, Formula::SquaredL2(_)) => run!(SquaredL2, F32),
+        (Lanes::F32, Formula::L1) => run!(L1, F32),
+        (Lanes::F32, Formula::NegatedDot) => run!(Dot, F32),
+        (Lanes::F64, Formula::SquaredL2(_)) => run!(SquaredL2, F64),
+        (Lanes::F64, Formula::L1) => run!(L1, F64),
+        (Lanes::F64, Formula::NegatedDot) => run!(Dot, F64),
+        (Lanes::F32 | Lanes::F64, Formula::Hamming(_)) => unreachable!("bits are scored as bytes"),
     }
 
     if !kernel.sums_are_keys() {
@@ -81,11 +80,11 @@ pub fn score(batch: &Batch, queries: &[u32], blocks: &[u8], ahead: &mut &[u8], s
                     if wide {
                         let scores = &doubles[nth * STRIDE..];
                         keys.iter_mut().zip(scores).for_each(|(key, &score)| *key = float_key(score as f32));
-                    } else if kernel.lanes == Dtype::F32 {
+                    } else if kernel.lanes == Lanes::F32 {
                         keys.iter_mut().for_each(|key| *key = float_key(f32::from_bits(*key as u32)));
-                    } else {
+                    } else if let Some(divisor) = kernel.metric.divisor() {
                         let blocks = bytemuck::cast_slice(blocks).chunks_exact(block_len);
-                        to_spherical(keys, blocks, batch.offset(query));
+                        to_ratios(divisor, keys, blocks, batch.offset(query));
                     }
                 }
             },
@@ -94,11 +93,16 @@ pub fn score(batch: &Batch, queries: &[u32], blocks: &[u8], ahead: &mut &[u8], s
 }
 
 #[inline(always)]
-fn to_spherical<'a>(keys: &mut [i32], blocks: impl Iterator<Item = &'a [i32]>, query_bits: i32) {
+fn to_ratios<'a>(
+    divisor: Divisor,
+    keys: &mut [i32],
+    blocks: impl Iterator<Item = &'a [i32]>,
+    query_bits: i32,
+) {
     for (keys, block) in keys.as_chunks_mut::<BLOCK>().0.iter_mut().zip(blocks) {
         let row_bits: [i32; BLOCK] = *block.last_chunk().expect("a block ends with its biases");
         for (key, bits) in keys.iter_mut().zip(row_bits) {
-            *key = float_key(spherical(*key, bits.wrapping_add(query_bits)));
+            *key = float_key(divisor.ratio(*key, bits.wrapping_add(query_bits)));
         }
     }
 }

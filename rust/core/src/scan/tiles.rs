@@ -6,7 +6,7 @@
 use std::ops::Range;
 
 use super::batch::as_words;
-use super::kernel::{Bias, Kernel};
+use super::kernel::{Bias, Kernel, Lanes};
 use crate::buffer::Buffer;
 use crate::error::intact;
 use crate::simd::{Ints, Job, Simd, Vector, dispatch};
@@ -101,7 +101,7 @@ impl Tiles {
             whole.iter_mut().zip(&mut words).for_each(|(target, word)| *target = *word);
             rest.iter_mut().zip(words.flatten()).for_each(|(target, byte)| *target = *byte);
         }
-        Ok(rows)
+        if self.kernel.signed { rows.with_sign_flipped() } else { Ok(rows) }
     }
 }
 
@@ -109,7 +109,7 @@ fn pack(kernel: Kernel, rows: Rows, target: &mut [u8]) -> Result<()> {
     let words = kernel.words(rows.width);
     let source = as_words(kernel, rows)?;
     let source = source.rows().bytes();
-    if kernel.lanes != Dtype::F64 {
+    if kernel.lanes != Lanes::F64 {
         dispatch(Pack { kernel, words, source, target: bytemuck::cast_slice_mut(target) });
         return Ok(());
     }

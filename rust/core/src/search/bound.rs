@@ -1,8 +1,8 @@
 //! How far the key of an inexact kernel can be from the precise score.
 
-use crate::metric::Formula;
-use crate::scan::Kernel;
-use crate::{Dtype, Metric, Rows};
+use crate::metric::{Formula, Scaling};
+use crate::scan::{Kernel, Lanes};
+use crate::{Metric, Rows};
 
 /// Keys above this mark rows that are filtered out.
 pub const NO_LIMIT: i32 = i32::MAX - 1;
@@ -31,14 +31,14 @@ impl Bound {
     /// For a float kernel, over rows with no value beyond `largest`.
     pub fn rounded(kernel: Kernel, query: Rows, largest: f64) -> Self {
         let (width, single) = (query.width as f64, f64::from(f32::EPSILON));
-        let per_sum = (width + 4.0) * if kernel.lanes == Dtype::F32 { single } else { 2.0 * f64::EPSILON };
+        let per_sum = (width + 4.0) * if kernel.lanes == Lanes::F32 { single } else { 2.0 * f64::EPSILON };
         let vanishing = width * f64::from(f32::MIN_POSITIVE);
         let absolute = match kernel.metric.formula() {
             Formula::L1 => vanishing,
             Formula::NegatedDot => vanishing + per_sum * largest * width * query.largest(),
-            Formula::SquaredL2 { normalized: true } => 2.0 * single,
-            Formula::SquaredL2 { normalized: false } => vanishing.sqrt(),
-            Formula::Hamming { .. } => unreachable!("bits have no float kernel"),
+            Formula::SquaredL2(Scaling::Unit | Scaling::CentredUnit) => 2.0 * single,
+            Formula::SquaredL2(Scaling::None) => vanishing.sqrt(),
+            Formula::Hamming(_) => unreachable!("bits have no float kernel"),
         };
         // Cancellation makes the error of an inner product absolute; only the key's own rounding is left.
         let relative = single + if kernel.metric.is_product() { 0.0 } else { per_sum };

@@ -4,8 +4,8 @@ use std::ops::Range;
 
 use super::pass::Pass;
 use super::{Deliver, Filter, Goal, Hits, Table};
-use crate::scan::{DistanceComputer, Kernel, Split, queries_per_task};
-use crate::{Dtype, Metric, Result, Rows, parallel};
+use crate::scan::{DistanceComputer, Kernel, Lanes, Split, queries_per_task};
+use crate::{Metric, Result, Rows, parallel, require};
 
 /// With fewer queries, quantising the rows for one search costs more than it saves.
 const FEWEST_QUERIES_TO_QUANTIZE: usize = 96;
@@ -55,7 +55,7 @@ pub fn knn(metric: Metric, rows: Rows, queries: Option<Rows>, k: usize, deliver:
     let largest =
         if unchecked { rows.check_form(metric, "X").map(|()| 0.0)? } else { rows.check(metric, "X")? };
     let mut table = Table::of_rows(metric, rows, largest);
-    let in_floats = Kernel::fitting(metric, rows.dtype, rows.width, largest).lanes != Dtype::U8;
+    let in_floats = Kernel::fitting(metric, rows.dtype, rows.width, largest).lanes != Lanes::U8;
     let quantized = if in_floats && asked.len >= FEWEST_QUERIES_TO_QUANTIZE {
         table.quantize(k, Some(asked).filter(|_| queries.is_some()))?
     } else {
@@ -72,6 +72,8 @@ pub fn knn(metric: Metric, rows: Rows, queries: Option<Rows>, k: usize, deliver:
             Goal::Nearest(wanted),
             Filter::everything(),
         )?;
+        let is_complete = hits.all().len() == run.len() * wanted.min(rows.len);
+        require!(is_complete, "X or the queries changed while they were being searched");
         deliver(if queries.is_some() {
             hits
         } else {

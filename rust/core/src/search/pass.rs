@@ -7,8 +7,8 @@ use super::closest::{Closest, NOTHING};
 use super::refiner::Refiner;
 use super::shortlist::Shortlists;
 use super::{Filter, Goal, Hit, Hits, Table};
-use crate::scan::{Collector, Kernel, ScanInput, Scanner, Strip};
-use crate::{Dtype, Result, Rows};
+use crate::scan::{Collector, Kernel, Lanes, ScanInput, Scanner, Strip};
+use crate::{Result, Rows};
 
 pub struct Pass<'a> {
     scanner: Scanner<'a>,
@@ -65,8 +65,8 @@ impl Pass<'_> {
             _ => {
                 let largest = table.largest.max(queries.check(table.metric, "queries")?);
                 let kernel =
-                    Kernel::fitting(table.metric, table.dtype.max(queries.dtype), table.width, largest);
-                let inexact = if kernel.lanes == Dtype::U8 { 0 } else { queries.len };
+                    Kernel::fitting(table.metric, table.dtype.join(queries.dtype), table.width, largest);
+                let inexact = if kernel.lanes == Lanes::U8 { 0 } else { queries.len };
                 let bounds =
                     (0..inexact).map(|n| Bound::rounded(kernel, queries.row(n), table.largest)).collect();
                 (kernel, table.originals(), queries, bounds)

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use super::bound::Bound;
 use crate::metric::Norm;
 use crate::rows::Element;
-use crate::scan::{Kernel, WIDEST_BYTES, dot, norm_of_difference, normalize};
+use crate::scan::{Kernel, Lanes, WIDEST_BYTES, dot, norm_of_difference, normalize};
 use crate::simd::{Floats, Job, Simd, dispatch, vectorized};
 use crate::{Dtype, Matrix, Metric, Result, Rows, parallel, random, with_element};
 
@@ -84,7 +84,7 @@ impl ScalarQuantizer {
     /// The kernel that scores codes against the queries of [`Self::encode_queries`].
     pub fn kernel(&self) -> Kernel {
         let metric = if self.metric.is_squared() { Metric::Sqeuclidean } else { self.metric };
-        Kernel { metric, lanes: Dtype::U8, signed_queries: metric.is_product() }
+        Kernel { signed_queries: metric.is_product(), ..Kernel::new(metric, Lanes::U8) }
     }
 
     pub fn encode(&self, rows: Rows) -> Result<(Matrix, Distortion)> {
@@ -148,7 +148,7 @@ impl ScalarQuantizer {
         let mut scratch = vec![0.0f64; run_len * rows.width];
         for run in parallel::ranges(rows.len, run_len) {
             let unit = &mut scratch[..run.len() * rows.width];
-            normalize(rows.slice(run.clone()), unit);
+            normalize(self.metric, rows.slice(run.clone()), unit);
             visit(run.start, Rows::new(unit, rows.width));
         }
     }
@@ -182,7 +182,7 @@ fn column_ranges<T: Element>(rows: Rows) -> Vec<f64> {
             }
         },
     );
-    lows.into_iter().chain(highs).map(T::into).collect()
+    lows.into_iter().chain(highs).map(T::widened).collect()
 }
 
 struct Round<'a> {
@@ -211,7 +211,7 @@ impl Round<'_> {
             for (((steps, byte), &value), offset) in
                 steps.iter_mut().zip(&mut *code).zip(row).zip(&quantizer.offsets)
             {
-                *steps = (value.into() - offset) * per_step;
+                *steps = (value.widened() - offset) * per_step;
                 *byte = u8::nearest(*steps);
             }
             // The arithmetic above rounds too.

@@ -16,7 +16,7 @@ use super::{Filter, Goal, ScalarQuantizer};
 use crate::error::intact;
 use crate::file::{Reader, Writer};
 use crate::rows::MOST_ROWS;
-use crate::scan::{Kernel, ScanInput, Tiles};
+use crate::scan::{Kernel, Lanes, ScanInput, Tiles};
 use crate::{Dtype, Matrix, Metric, Result, Rows};
 
 /// Scoring a row precisely costs about as much as this many rows in the float tile.
@@ -140,7 +140,7 @@ impl Storage {
     ) -> Result<Self> {
         let (kernel, len) =
             (Kernel::fitting(metric, rows.dtype, rows.width, largest), order.map_or(rows.len, <[_]>::len));
-        if kernel.lanes == Dtype::U8 {
+        if kernel.lanes == Lanes::U8 {
             let tiles = Tiles::build(kernel, rows.width, len, |range, pack| match order {
                 Some(order) => pack(rows.gather(&order[range])?.rows()),
                 None => pack(rows.slice(range)),
@@ -222,7 +222,7 @@ impl Storage {
         let kernel = quantizer
             .as_ref()
             .map_or(Kernel::fitting(metric, dtype, width, largest), ScalarQuantizer::kernel);
-        let has_tiles = quantizer.is_some() || (kernel.lanes == Dtype::U8 && file.has(&tiles_name));
+        let has_tiles = quantizer.is_some() || (kernel.lanes == Lanes::U8 && file.has(&tiles_name));
         let tiles =
             has_tiles.then(|| Tiles::from_bytes(kernel, width, len, file.unverified_array(&tiles_name)?));
         let rows = (!has_tiles || quantizer.is_some()).then(|| Matrix::load(file, &rows_name)).transpose()?;

@@ -25,8 +25,8 @@ fn saved(kind: &str, in_floats: bool) -> Vec<u8> {
         .unwrap();
     let parameters =
         Parameters::from_json(&format!(r#"{{"kind": {kind}, "metric": "euclidean", "seed": 0}}"#)).unwrap();
-    let mut index = Index::new(parameters, rows.rows(), None).unwrap();
-    index.add(rows.rows().slice(0..2), Some(&[90, 70])).unwrap();
+    let mut index = Index::new(parameters, rows.rows(), None, None).unwrap();
+    index.add(rows.rows().slice(0..2), Some(&[90, 70]), false).unwrap();
     index.remove(&[3]).unwrap();
     let mut bytes = Vec::new();
     index.writer().write(&mut bytes).unwrap();

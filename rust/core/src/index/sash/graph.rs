@@ -3,14 +3,14 @@
 //! Rows are inserted in batches that are small beside the graph so far. All rows of a batch search the graph
 //! as it stood before, and their links are then added in a fixed order, so threads cannot change the result.
 
-use super::beam::{Beam, MOST_NODES};
+use super::beam::Beam;
 use super::links::{Links, MOST_LINKS};
 use super::space::Space;
 use crate::buffer::Buffer;
 use crate::error::intact;
 use crate::file::{Reader, Writer};
 use crate::search::{Entry, entry_key};
-use crate::{Result, parallel, require};
+use crate::{Result, parallel};
 
 /// Pruning leaves room, so that the next few links back need no pruning.
 const PRUNED_LINKS: usize = 26;
@@ -40,7 +40,6 @@ impl Graph {
         nodes: &[u32],
         starts: impl Fn(usize, u32) -> Vec<u32> + Sync,
     ) -> Result<()> {
-        require!(space.rows.len <= MOST_NODES, "a SashIndex holds at most {MOST_NODES} rows");
         self.words.grow_to(space.rows.len * (MOST_LINKS + 1))?;
         let mut done = 0;
         while done < nodes.len() {
@@ -92,6 +91,35 @@ impl Graph {
             Ok(())
         })?;
         Ok(())
+    }
+
+    /// The graph of the `kept` nodes, which take the positions `moved_to`.
+    ///
+    /// A node that loses a link chooses again among its other links and the lost node's (as in FreshDiskANN).
+    pub fn without_removed(&self, space: Space, kept: &[u32], moved_to: &[Option<u32>]) -> Result<Self> {
+        let (links, is_kept) = (self.links(), |node: &u32| moved_to[*node as usize].is_some());
+        let mut words = Buffer::zeroed(kept.len() * (MOST_LINKS + 1))?;
+        let tasks =
+            bytemuck::cast_slice_mut::<u32, Links>(words.edit()?).chunks_mut(256).zip(kept.chunks(256));
+        parallel::map(tasks, |(lists, nodes)| {
+            for (list, &node) in lists.iter_mut().zip(nodes) {
+                *list = links[node as usize];
+                if !list.nodes().iter().all(is_kept) {
+                    let lost = list.nodes().iter().filter(|&other| !is_kept(other));
+                    let offered = lost.flat_map(|&lost| links[lost as usize].nodes()).chain(list.nodes());
+                    let mut others: Vec<u32> =
+                        offered.copied().filter(|other| is_kept(other) && *other != node).collect();
+                    others.sort_unstable();
+                    others.dedup();
+                    *list = reprune(space, node, &others);
+                }
+                let moved: Vec<u32> =
+                    list.nodes().iter().filter_map(|&other| moved_to[other as usize]).collect();
+                *list = Links::new(&moved);
+            }
+            Ok(())
+        })?;
+        Ok(Self { words })
     }
 
     pub fn save<'a>(&'a self, file: &mut Writer<'a>) {

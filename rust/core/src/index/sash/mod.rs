@@ -15,6 +15,7 @@ mod space;
 mod tests;
 mod with_graph;
 
+pub(super) use beam::MOST_NODES;
 use serde::{Deserialize, Serialize};
 
 use super::{Built, Structure};

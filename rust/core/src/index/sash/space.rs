@@ -3,10 +3,10 @@
 use std::cell::RefCell;
 
 use crate::buffer::LINE;
-use crate::scan::{DistanceComputer, Kernel};
+use crate::scan::{DistanceComputer, Kernel, Lanes};
 use crate::search::{Bound, Entry, Filter, Goal, Hit, Hits, Ranking, Refiner, Table, entry};
 use crate::simd::prefetch_line;
-use crate::{Dtype, Result, Rows, parallel};
+use crate::{Result, Rows, parallel};
 
 /// Rows, and the kernel that compares them.
 #[derive(Clone, Copy)]
@@ -25,8 +25,8 @@ impl<'a> Space<'a> {
     /// The rows of an unpacked table, as `queries` are compared with them, and the bounds of those keys.
     pub fn seen_from(table: Table<'a>, queries: Rows) -> (Self, Vec<Bound>) {
         let kernel =
-            Kernel::fitting(table.metric, table.dtype.max(queries.dtype), table.width, table.largest);
-        let inexact = if kernel.lanes == Dtype::U8 { 0 } else { queries.len };
+            Kernel::fitting(table.metric, table.dtype.join(queries.dtype), table.width, table.largest);
+        let inexact = if kernel.lanes == Lanes::U8 { 0 } else { queries.len };
         // A distance computer scores inner products precisely, so their bound needs no magnitude.
         let bounds = (0..inexact).map(|query| Bound::rounded(kernel, queries.row(query), 0.0)).collect();
         (Self { kernel, ..Self::of(table) }, bounds)

@@ -11,7 +11,7 @@ use crate::buffer::Buffer;
 use crate::error::intact;
 use crate::file::{Reader, Writer};
 use crate::index::{Built, Contents, Queries, Structure};
-use crate::scan::DistanceComputer;
+use crate::scan::{DistanceComputer, Lanes};
 use crate::search::{Cells, Filter, Hits, ScalarQuantizer, Storage, Table};
 use crate::{Dtype, Matrix, Result, Rows, parallel, random};
 
@@ -38,7 +38,7 @@ struct Top {
 }
 
 pub fn build(given: Table, shuffled: Vec<u32>, parameters: SashParameters) -> Result<Built> {
-    let quantizes = given.kernel().lanes != Dtype::U8 && !given.metric.is_product();
+    let quantizes = given.kernel().lanes != Lanes::U8 && !given.metric.is_product();
     let quantizer = if quantizes { given.quantize(10, None)?.map(|(quantizer, _)| quantizer) } else { None };
     let codes = quantizer
         .map(|quantizer| quantizer.encode(Space::of(given).rows).map(|(codes, _)| (quantizer, codes)))
@@ -216,6 +216,39 @@ impl Structure for SashWithGraph {
         let insertion_order: Vec<u32> =
             random::shuffled(table.len - first, first as u64).iter().map(|n| n + first as u32).collect();
         self.graph.insert(space, &insertion_order, |_, node| self.top.starts(space, &space.computer(node)))
+    }
+
+    fn compact(&mut self, contents: &mut Contents, are_few: bool) -> Result<bool> {
+        let (table, by_arrival) = (contents.storage.table(), contents.id_map.live_positions());
+        if !are_few || self.covered() < table.len {
+            return Ok(false);
+        }
+        let mut order: Vec<u32> = (0..by_arrival.len() as u32).collect();
+        order.sort_unstable_by_key(|&number| by_arrival[number as usize]);
+        let kept: Vec<u32> = order.iter().map(|&number| by_arrival[number as usize]).collect();
+        let mut moved_to = vec![None; table.len];
+        kept.iter().zip(0..).for_each(|(&old, new)| moved_to[old as usize] = Some(new));
+        // A neighbour stands in for a top node that has gone. Near rows lie together, so any next one will do.
+        let stand_in = |&node: &u32| {
+            let nearby = [&[node], self.graph.links()[node as usize].nodes()].concat();
+            let next = kept.partition_point(|&other| other < node).min(kept.len() - 1) as u32;
+            nearby.into_iter().find_map(|node| moved_to[node as usize]).unwrap_or(next)
+        };
+        let positions: Vec<u32> = self.top.positions.iter().map(stand_in).collect();
+        let graph = self.graph.without_removed(space_of(table, &self.codes), &kept, &moved_to)?;
+        let storage = Storage::unpacked(table.metric, table.gather(&kept)?, table.largest);
+        let codes = self
+            .codes
+            .as_ref()
+            .map(|(quantizer, codes)| codes.rows().gather(&kept).map(|codes| (quantizer.clone(), codes)))
+            .transpose()?;
+        let top_rows = space_of(storage.table(), &codes).rows.gather(&positions)?;
+        let (mut id_map, positions) =
+            (contents.id_map.of_positions(&by_arrival)?, Buffer::copy_of(&positions)?);
+        id_map.place(&order)?;
+        (self.top.rows, self.top.positions, self.graph, self.codes) = (top_rows, positions, graph, codes);
+        *contents = Contents { storage, id_map };
+        Ok(true)
     }
 
     fn is_outgrown(&self, stored: usize) -> bool {
