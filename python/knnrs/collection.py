@@ -128,6 +128,16 @@ class Collection:
         return list(self._paths)
 
     @property
+    def labels(self) -> dict[Path, str]:
+        """The label of each of `paths` that has one: the name of its first folder below the root."""
+        labels = {}
+        for path in self.paths:
+            root = next(root for root in self.folders if path.is_relative_to(root))
+            if len(parts := path.relative_to(root).parts) > 1:
+                labels[path] = parts[0]
+        return labels
+
+    @property
     def skipped(self) -> Results[Skipped]:
         """The files that look like pictures and could not be read, each with the reason."""
         states = self._repairing(self._current_states)

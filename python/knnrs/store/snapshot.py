@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 
 from knnrs.errors import CorruptFileError, StoreError
 from knnrs.features.registry import FACTS_KEY, kind_named
+from knnrs.images.source import RereadableSource
 from knnrs.results import Skipped
 from knnrs.store.directory import Store
 from knnrs.store.feature_table import FeatureTable, find_sorted
@@ -151,6 +152,14 @@ class Snapshot:
         """The files that hold an item. A file that links give several names is listed once."""
         paths = self.names(item)
         return paths if len(paths) == 1 else distinct_files(paths)
+
+    def source(self, item: int) -> RereadableSource:
+        """An item's picture for `read_image`, wherever it lies. Its path need not be that of a file."""
+        return self.paths(item)[0]
+
+    def source_at(self, path: Path) -> RereadableSource:
+        """`source` for one of the collection's paths."""
+        return path
 
     def all_paths(self) -> list[Path]:
         """The `paths` of all the items, sorted."""
