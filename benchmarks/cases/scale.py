@@ -16,10 +16,10 @@ from benchmarks.cases.search import holidays_map, sample_queries, search_seconds
 from benchmarks.harness import cache_folder, case, data_folder, seconds, show_figure
 from benchmarks.processes import KNNRS, Cost, run
 from knnrs.retrieval.by_content import KINDS, ContentSearch
+from knnrs.sources.walk import Exclusions
 from knnrs.store.directory import Store
 from knnrs.store.inventory import store_info
 from knnrs.store.snapshot import Snapshot, StoredFolder, StoreState
-from knnrs.store.walk import Exclusions
 
 SMALL, LARGE = SIZES = 20_000, 200_000
 EXTRACT = """

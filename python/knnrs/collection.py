@@ -19,10 +19,10 @@ from knnrs.progress import stage
 from knnrs.results import Changes, Match, Matches, Results, Skipped
 from knnrs.retrieval.rankers import RANKERS, Ranker, ranker_named
 from knnrs.retrieval.search import search_batch
+from knnrs.sources.walk import Exclusions, is_compared_by_bytes, require_folder
 from knnrs.store.directory import Store, stores_home
 from knnrs.store.snapshot import Snapshot, StoredFolder, StoreState
 from knnrs.store.sync import complete_store, repair_store, update_store
-from knnrs.store.walk import Exclusions, is_compared_by_bytes, require_folder
 
 if TYPE_CHECKING:
     from knnrs.dedup.groups import DuplicateFinder, DuplicateGroup

@@ -16,7 +16,7 @@ import pictures
 import toy_features
 from knnrs import Changes, FolderUnavailableError
 from knnrs.features.registry import FeatureKind
-from knnrs.store.walk import find_pictures
+from knnrs.sources.walk import find_pictures
 
 posix_only = pytest.mark.skipif(os.name != "posix", reason="needs links, modes or free file names")
 

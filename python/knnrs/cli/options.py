@@ -19,7 +19,7 @@ from knnrs.cli.terminal import note
 from knnrs.cli.threads import threads_option
 from knnrs.images.suffixes import UNREAD_SUFFIXES
 from knnrs.report.records import write_csv, write_json, write_table
-from knnrs.store.walk import is_video, promises_picture, suffix_of
+from knnrs.sources.walk import is_video, promises_picture, suffix_of
 
 if TYPE_CHECKING:
     from concurrent.futures import Executor

@@ -25,8 +25,8 @@ from knnrs.images.integrity import find_damage
 from knnrs.images.metadata import Metadata, read_metadata
 from knnrs.parallel import map_ordered
 from knnrs.progress import track
+from knnrs.sources.walk import is_compared_by_bytes
 from knnrs.store.snapshot import Snapshot, distinct_files
-from knnrs.store.walk import is_compared_by_bytes
 
 _log = logging.getLogger(__name__)
 

@@ -22,9 +22,9 @@ from knnrs.dedup.sidecars import Sidecars
 from knnrs.dedup.verifier import PairVerifier
 from knnrs.matching.verdict import IDENTICAL
 from knnrs.results import Record, Results
+from knnrs.sources.special_folders import JOURNAL
+from knnrs.sources.walk import describe, is_video, promises_picture
 from knnrs.store.snapshot import Snapshot
-from knnrs.store.special_folders import JOURNAL
-from knnrs.store.walk import describe, is_video, promises_picture
 
 __all__ = ["KINDS", "Missing", "find_missing"]
 

@@ -8,8 +8,8 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
 
-from knnrs.store.special_folders import is_quarantine, program_library, system_folder
-from knnrs.store.walk import fold_name
+from knnrs.sources.special_folders import is_quarantine, program_library, system_folder
+from knnrs.sources.walk import fold_name
 
 _SECOND = 10**9
 # The steps, in nanoseconds, to which file systems and protocols round times, the coarsest first.

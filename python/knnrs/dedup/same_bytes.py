@@ -14,7 +14,7 @@ from typing import NamedTuple, TypeVar
 
 from knnrs.parallel import map_ordered
 from knnrs.progress import track
-from knnrs.store.walk import describe
+from knnrs.sources.walk import describe
 
 K = TypeVar("K", bound=Hashable)
 

@@ -10,7 +10,7 @@ from functools import cache, cached_property
 from pathlib import Path
 
 from knnrs.dedup.places import same_file
-from knnrs.store.walk import fold_name, is_picture, is_video, promises_picture, suffix_of
+from knnrs.sources.walk import fold_name, is_picture, is_video, promises_picture, suffix_of
 
 _WORDS = {
     ".xmp": "an XMP sidecar",

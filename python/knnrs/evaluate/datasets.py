@@ -6,8 +6,8 @@ from collections import Counter
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from knnrs.evaluate.label_csv import labels_by_path
-from knnrs.store.walk import find_pictures
+from knnrs.sources.label_csv import labels_by_path
+from knnrs.sources.walk import find_pictures
 
 _HOLIDAYS_NAME = re.compile(r"(1\d{3})(\d{2})")
 _UKBENCH_NAME = re.compile(r"ukbench(\d{5})", re.IGNORECASE)

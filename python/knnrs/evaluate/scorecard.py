@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from knnrs.estimators.nbnn.predictions import Prediction
-from knnrs.store.walk import find_pictures
+from knnrs.sources.walk import find_pictures
 
 
 class Scorecard(NamedTuple):

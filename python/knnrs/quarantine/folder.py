@@ -21,9 +21,9 @@ from knnrs.quarantine.restore import restore
 from knnrs.quarantine.rows import Row, Rows, read_rows
 from knnrs.quarantine.transfer import content_of, transfer
 from knnrs.results import Results
+from knnrs.sources.special_folders import JOURNAL, SCRIPT_JOURNAL, is_quarantine, system_folder
+from knnrs.sources.walk import describe
 from knnrs.store.inventory import note_moved_files
-from knnrs.store.special_folders import JOURNAL, SCRIPT_JOURNAL, is_quarantine, system_folder
-from knnrs.store.walk import describe
 
 _LOCK = ".knnrs-lock"
 

@@ -10,7 +10,7 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any, Literal, Self, get_args
 
-from knnrs.store.special_folders import JOURNAL, SCRIPT_JOURNAL
+from knnrs.sources.special_folders import JOURNAL, SCRIPT_JOURNAL
 
 State = Literal["moving", "moved", "restoring", "restored"]
 

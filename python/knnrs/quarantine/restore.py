@@ -9,7 +9,7 @@ from knnrs.dedup.places import same_file
 from knnrs.quarantine.journal import Entry, Journal
 from knnrs.quarantine.moves import Move, Status
 from knnrs.quarantine.transfer import content_of, partial_copy, transfer
-from knnrs.store.walk import describe
+from knnrs.sources.walk import describe
 
 
 def restore(folder: Path, journal: Journal, entries: Sequence[Entry], apply: bool) -> Iterator[Move]:

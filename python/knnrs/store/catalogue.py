@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from knnrs.errors import CorruptFileError, NewerVersionError, StoreError
-from knnrs.store.walk import Stamp
+from knnrs.sources.walk import Stamp
 
 FORMAT_VERSION = 1
 _BUSY_SECONDS = 120

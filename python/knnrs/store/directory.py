@@ -12,9 +12,9 @@ from pathlib import Path
 
 from knnrs.cache import cache_root
 from knnrs.errors import CorruptFileError, KnnrsError, StoreError
+from knnrs.sources.walk import STORE_SUFFIX, describe
 from knnrs.store.catalogue import Catalogue, create_catalogue, transaction
 from knnrs.store.segments import SEGMENT_SUFFIX, Segment
-from knnrs.store.walk import STORE_SUFFIX, describe
 
 log = logging.getLogger(__name__)
 

@@ -11,9 +11,9 @@ from knnrs.features.registry import FACTS_KEY, FeatureKind
 from knnrs.images.formats import reads_heif
 from knnrs.parallel import map_ordered
 from knnrs.progress import stage
+from knnrs.sources.walk import promises_picture
 from knnrs.store.catalogue import QUIET, Entry
 from knnrs.store.reading import Reading, extract_files, hash_files
-from knnrs.store.walk import promises_picture
 from knnrs.store.writer import Writer
 
 _HASH_BATCH = 16

@@ -4,10 +4,10 @@ from collections.abc import Iterator
 from contextlib import suppress
 
 from knnrs.errors import KnnrsError
+from knnrs.sources.walk import Listing
 from knnrs.store.catalogue import Entry
 from knnrs.store.directory import Store, link_or_copy, store_directories
 from knnrs.store.reading import hash_files
-from knnrs.store.walk import Listing
 
 _SAMPLE = 8
 

@@ -15,11 +15,11 @@ from knnrs.errors import CorruptFileError, StoreError
 from knnrs.features.registry import FACTS_KEY, kind_named
 from knnrs.images.source import RereadableSource
 from knnrs.results import Skipped
+from knnrs.sources.walk import Exclusions
 from knnrs.store.directory import Store
 from knnrs.store.feature_table import FeatureTable, find_sorted
 from knnrs.store.index_cache import OWN_SCOPE, IndexName, lasting_directory, load_or_build
 from knnrs.store.segments import DIGEST, Segment, digest_array, key_of
-from knnrs.store.walk import Exclusions
 
 T = TypeVar("T")
 

@@ -11,13 +11,13 @@ from knnrs.features.registry import FACTS_KEY, FeatureKind
 from knnrs.images.formats import decoder_abilities
 from knnrs.progress import stage
 from knnrs.results import Changes
+from knnrs.sources.walk import Exclusions, Listing, is_video, list_folder, promises_picture, require_folder
 from knnrs.store.catalogue import NO_STAMP, QUIET, Entry
 from knnrs.store.compaction import compact
 from knnrs.store.directory import Store
 from knnrs.store.ingest import Ingest
 from knnrs.store.migration import convert_predecessors, has_stand_ins
 from knnrs.store.reuse import borrow_features, take_over_moved_store
-from knnrs.store.walk import Exclusions, Listing, is_video, list_folder, promises_picture, require_folder
 from knnrs.store.writer import Writer
 
 log = logging.getLogger(__name__)

@@ -11,9 +11,9 @@ from numpy.typing import NDArray
 import knnrs
 from knnrs.estimators.nbnn.extraction import extract
 from knnrs.evaluate.datasets import LabelledPictures, picture_paths, read_labelled
-from knnrs.evaluate.label_csv import read_text
 from knnrs.evaluate.vector_files import VECTOR_SUFFIXES, open_npy, read_vectors
 from knnrs.retrieval.rankers import ranker_named
+from knnrs.sources.label_csv import read_text
 
 _log = logging.getLogger(__name__)
 

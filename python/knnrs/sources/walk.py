@@ -18,7 +18,7 @@ from typing import TypeAlias
 
 from knnrs.errors import FolderUnavailableError
 from knnrs.images.suffixes import PICTURE_SUFFIXES, UNREAD_SUFFIXES, VIDEO_SUFFIXES
-from knnrs.store.special_folders import is_quarantine, system_folder
+from knnrs.sources.special_folders import is_quarantine, system_folder
 
 STORE_SUFFIX = ".knnrs"
 

@@ -1,0 +1,1 @@
+"""Where pictures lie: folders, archives, Parquet files, lists of paths, and images in memory."""
