@@ -78,7 +78,7 @@ $(VENV)/built: $(VENV)/ready pyproject.toml $(RUST_SOURCES)
 	@touch $@
 
 $(VENV)/testable: $(VENV)/group-test $(VENV)/built
-	$(BIN)/maturin develop --release --locked --extras dask,heif,plot,raw
+	$(BIN)/maturin develop --release --locked --extras dask,heif,parquet,plot,raw
 	@touch $@
 
 .PRECIOUS: $(VENV)/group-%

@@ -16,6 +16,7 @@ from benchmarks.cases.search import holidays_map, sample_queries, search_seconds
 from benchmarks.harness import cache_folder, case, data_folder, seconds, show_figure
 from benchmarks.processes import KNNRS, Cost, run
 from knnrs.retrieval.by_content import KINDS, ContentSearch
+from knnrs.sources.folder import FolderSource
 from knnrs.sources.walk import Exclusions
 from knnrs.store.directory import Store
 from knnrs.store.inventory import store_info
@@ -90,7 +91,8 @@ def scale_accuracy() -> None:
 def scale_growth() -> None:
     """mAP of an index that has grown in steps, and the cost of each. The features are the stored ones."""
     photos = opened(SMALL)
-    source = StoredFolder(Store.of(folder_of(SMALL), stores_of(SMALL)), Exclusions.of(folder_of(SMALL), []))
+    root = folder_of(SMALL)
+    source = StoredFolder(Store.of(root, stores_of(SMALL)), Exclusions(), FolderSource(root))
     in_one_go = holidays_map(photos)["all"]
     # The last training is at 10,000, so that half the pictures are filed under centres that never saw them.
     for size in (10, 100, 1_000, 10_000, 14_000, 18_000, 19_500, 19_990, SMALL):

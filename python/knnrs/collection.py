@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import logging
 import operator
 import os
 from collections.abc import Callable, Iterable, Iterator, Sequence, Sized
@@ -19,7 +20,9 @@ from knnrs.progress import stage
 from knnrs.results import Changes, Match, Matches, Results, Skipped
 from knnrs.retrieval.rankers import RANKERS, Ranker, ranker_named
 from knnrs.retrieval.search import search_batch
-from knnrs.sources.walk import Exclusions, is_compared_by_bytes, require_folder
+from knnrs.sources.archives.names import is_archive
+from knnrs.sources.registry import source_at
+from knnrs.sources.walk import Exclusions, is_compared_by_bytes
 from knnrs.store.directory import Store, stores_home
 from knnrs.store.snapshot import Snapshot, StoredFolder, StoreState
 from knnrs.store.sync import complete_store, repair_store, update_store
@@ -37,9 +40,11 @@ DEFAULT_FEATURES = ("content",)
 _QUERY_BATCH = 128
 _ATTEMPTS = 4
 
+_log = logging.getLogger(__name__)
+
 
 class Collection:
-    """The pictures in and below some folders. Make one with `Collection.open`.
+    """The pictures of some folders or other sources. Make one with `open` or `from_images`.
 
     It shows the folders as they were when it was opened or last updated, and `changes` is what that
     update found. It never writes to the folders.
@@ -71,34 +76,61 @@ class Collection:
         store: Folder | None = None,
         features: str | Iterable[str] | None = None,
         exclude: Folder | Iterable[Folder] = (),
+        archives: bool | None = None,
         update: bool = True,
         executor: Executor | None = None,
     ) -> Collection:
         """Opens one folder or several, and indexes what is new in them.
+
+        A tar, zip or Parquet file, or a CSV file of paths, can take the place of a folder.
 
         Args:
             store: the directory to keep the folders' stores in, if not the user's cache folder.
             features: what to compute at once: kinds ("sift", "color", "quadtree", "dino"), or values of
                 `by`. The default is what `by="content"` needs. Others are computed when first needed.
             exclude: globs of files and folders to leave out.
+            archives: whether to read the tar, zip and Parquet files within a folder. By default they are
+                read only if it has no picture or video beside them.
             update: False takes the stores as they are, even while another process is updating them.
             executor: as for `update`.
         """
-        roots = list(dict.fromkeys(_resolved(folders)))
-        if not roots:
+        sources = list(dict.fromkeys(source_at(folder, archives) for folder in _strings(folders)))
+        if not sources:
             raise ValueError("a collection needs at least one folder")
-        globs = _strings(exclude)
+        globs, home = _strings(exclude), stores_home(store)
         stored = [
-            StoredFolder(Store.of(root, stores_home(store)), Exclusions.of(root, globs)) for root in roots
+            StoredFolder(Store.of(each.root, home), Exclusions.of(each.root, globs), each) for each in sources
         ]
         for folder in stored:
             if not folder.store.exists():
-                require_folder(folder.store.root)
+                folder.source.check()
         collection = cls(stored, DEFAULT_FEATURES if features is None else _strings(features))
         if update:
             collection.update(executor)
         else:
             collection._repairing(collection._current_states)
+        return collection
+
+    @classmethod
+    def from_images(
+        cls,
+        images: Iterable[ImageSource],
+        names: Iterable[object] | None = None,
+        *,
+        features: str | Iterable[str] | None = None,
+        executor: Executor | None = None,
+    ) -> Collection:
+        """A collection of anything that `read_image` takes, such as arrays or PIL images.
+
+        Its `paths` are the `names`, or else the row numbers from 0, in the order given. The pictures are
+        copied to the temporary folder, where they and their store last as long as the collection or a result.
+        """
+        from knnrs.sources.in_memory import InMemorySource
+
+        source = InMemorySource.of(images, names)
+        stored = StoredFolder(Store.of(source.root, source.root.parent), Exclusions(), source)
+        collection = cls([stored], DEFAULT_FEATURES if features is None else _strings(features))
+        collection.update(executor)
         return collection
 
     def __repr__(self) -> str:
@@ -129,13 +161,22 @@ class Collection:
 
     @property
     def labels(self) -> dict[Path, str]:
-        """The label of each of `paths` that has one: the name of its first folder below the root."""
-        labels = {}
-        for path in self.paths:
-            root = next(root for root in self.folders if path.is_relative_to(root))
-            if len(parts := path.relative_to(root).parts) > 1:
-                labels[path] = parts[0]
-        return labels
+        """The label of each of `paths` that has one, in their order.
+
+        It is the first folder below the root, or what an archive, a table or a list says.
+        """
+        labels: dict[Path, str] = {}
+        for state in reversed(self._repairing(self._current_states)):
+            labels |= state.labels()
+        return {path: labels[path] for path in self.paths if path in labels}
+
+    @property
+    def unopened(self) -> list[Path]:
+        """The archives and Parquet files in the folders that were not read, as `archives` said."""
+        states = (state for state in self._repairing(self._current_states) if not state.opens_archives)
+        return sorted(
+            {each.folder.source.path(name) for each in states for name in each.unread() if is_archive(name)}
+        )
 
     @property
     def skipped(self) -> Results[Skipped]:
@@ -154,7 +195,7 @@ class Collection:
         def work() -> None:
             self._forget()
             kinds = kinds_to_compute(self._kinds)
-            changes.extend(update_store(*folder, kinds, executor) for folder in self._folders)
+            changes.extend(update_store(folder, kinds, executor) for folder in self._folders)
             self._snapshot(self._kinds, executor)
             for ranker in self._rankers:
                 if ranker.refresh and len(snapshot := self._snapshot(ranker.kinds)):
@@ -247,6 +288,9 @@ class Collection:
         self._require_folders()
         if against is not None:
             against._require_folders()
+            # "No leaks" must not be the answer for pictures that were never looked at.
+            if unopened := self.unopened + against.unopened:
+                _log.warning("Archives not read, as %s: %d. Use archives=True", unopened[0], len(unopened))
 
         def work() -> Results[Pair]:
             others = None if against is None else against._snapshot(pairs.KINDS, executor)
@@ -286,8 +330,8 @@ class Collection:
         return self._repairing(lambda: self._snapshot(kinds))
 
     def _require_folders(self) -> None:
-        for folder in self.folders:
-            require_folder(folder, ". Pictures are compared pixel by pixel, so their files are needed")
+        for folder in self._folders:
+            folder.source.require(". Pictures are compared pixel by pixel, so their files are needed")
 
     def _use(self, by: str) -> Ranker:
         ranker = ranker_named(by)
@@ -315,7 +359,7 @@ class Collection:
             self._forget()
             # At first, look again: another process may have computed them, or merged their segments.
             for folder in incomplete if attempt else ():
-                complete_store(*folder, kinds_to_compute(names), executor)
+                complete_store(folder, kinds_to_compute(names), executor)
         raise StoreError(f"{incomplete[0].store.root} keeps changing while it is being read")
 
     def _repairing(self, work: Callable[[], T], other: Collection | None = None) -> T:
@@ -331,13 +375,13 @@ class Collection:
 
     def _repair(self) -> None:
         self._forget()
-        for store, exclusions in self._folders:
-            if not store.exists():
+        for folder in self._folders:
+            if not folder.store.exists():
                 continue
-            if repair_store(store):
-                update_store(store, exclusions, kinds_to_compute(self._kinds), None)
+            if repair_store(folder.store):
+                update_store(folder, kinds_to_compute(self._kinds), None)
             else:
-                store.drop_indexes()  # The damage can only be there.
+                folder.store.drop_indexes()  # The damage can only be there.
 
 
 def _media_paths(snapshot: Snapshot) -> Iterator[Path]:

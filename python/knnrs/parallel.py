@@ -1,8 +1,9 @@
 """Runs Python work that releases the GIL on every core, or on an executor of the caller's."""
 
 import functools
+import operator
 from collections import deque
-from collections.abc import Callable, Generator, Iterable
+from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent.futures import Executor, Future, ThreadPoolExecutor
 from itertools import chain, islice
 from typing import Any, TypeVar
@@ -14,6 +15,8 @@ R = TypeVar("R")
 
 # An Executor does not say how many workers it has, so enough is queued for a small cluster.
 _EXECUTOR_LOOK_AHEAD = 512
+# What may be queued for an executor, of tasks that carry their pictures with them.
+_LOOK_AHEAD_BYTES = 256 << 20
 
 
 class cached_property(functools.cached_property[T]):
@@ -41,6 +44,23 @@ def map_ordered(
         return
     with ThreadPoolExecutor(threads, thread_name_prefix="knnrs") as pool:
         yield from _map_ahead(function, chain(first, items), pool, 4 * threads)
+
+
+def map_within_bytes(
+    tasks: Iterable[tuple[Callable[[], R], int]], executor: Executor | None = None
+) -> Generator[R, None, None]:
+    """`map_ordered` for tasks that each carry so many bytes, of which a bounded sum is held at any time."""
+    tasks = iter(tasks)
+
+    def window(first: tuple[Callable[[], R], int]) -> Iterator[Callable[[], R]]:
+        held = 0
+        for task, size in chain([first], tasks):
+            yield task
+            if (held := held + size) >= _LOOK_AHEAD_BYTES:
+                return
+
+    for first in tasks:
+        yield from map_ordered(operator.call, window(first), executor)
 
 
 def _map_ahead(

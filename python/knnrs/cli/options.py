@@ -19,6 +19,8 @@ from knnrs.cli.terminal import note
 from knnrs.cli.threads import threads_option
 from knnrs.images.suffixes import UNREAD_SUFFIXES
 from knnrs.report.records import write_csv, write_json, write_table
+from knnrs.report.text import counted
+from knnrs.sources.archives.names import split_path
 from knnrs.sources.walk import is_video, promises_picture, suffix_of
 
 if TYPE_CHECKING:
@@ -30,19 +32,31 @@ if TYPE_CHECKING:
 __all__ = [
     "FILE",
     "FOLDER",
+    "PICTURE",
     "Opener",
     "Output",
     "collection_options",
+    "end_check",
     "format_options",
     "note",
+    "note_unread",
     "output_options",
 ]
 
 Callback: TypeAlias = Callable[..., Any]
 
+
+class _PicturePath(click.Path):
+    """A file, or a member such as train.zip/cat/1.jpg."""
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
+        return Path(value) if split_path(Path(value)) else super().convert(value, param, ctx)
+
+
 # Whether a folder exists is the collection's to say: it may have the store of an unmounted drive.
 FOLDER = click.Path(path_type=Path, readable=False)
 FILE = click.Path(path_type=Path, exists=True, dir_okay=False)
+PICTURE = _PicturePath(path_type=Path, exists=True, dir_okay=False)
 _NEW_FILE = click.Path(path_type=Path, dir_okay=False, writable=True, readable=False)
 _SKIPPED_FOR_ONE_REASON = 10
 
@@ -65,6 +79,7 @@ class Opener:
     exclude: Sequence[str]
     update: bool
     scheduler: str | None
+    archives: bool | None = None
 
     @functools.cached_property
     def executor(self) -> Executor | None:
@@ -81,8 +96,17 @@ class Opener:
 
         return keep(WorkerProcesses(get_num_threads()))
 
-    def open(self, folders: Path | Iterable[Path], features: Sequence[str] | None = None) -> Collection:
-        """The collection, up to date. Says on standard error what has changed and what was skipped."""
+    def open(
+        self,
+        folders: Path | Iterable[Path],
+        features: Sequence[str] | None = None,
+        *,
+        archives: bool | None = None,
+    ) -> Collection:
+        """The collection, up to date. Says on standard error what has changed and what was skipped.
+
+        `archives` is the command's default for --archives. A check of a data set passes True.
+        """
         from knnrs.collection import Collection
 
         # torch spreads each batch over the cores itself, and every process would load the network.
@@ -92,6 +116,7 @@ class Opener:
             store=self.store,
             features=features,
             exclude=self.exclude,
+            archives=archives if self.archives is None else self.archives,
             update=self.update,
             executor=None if is_deep else self.executor,
         )
@@ -103,9 +128,32 @@ class Opener:
                 if not Store.of(folder, stores_home(self.store)).exists():
                     raise ValueError(f"{folder} has not been indexed: run this without --no-update")
         _note_skipped_briefly(collection.skipped)
+        # A backup among many photos is not worth a line each time. Shards beside one title picture are.
+        if archives is None and 0 < len(collection) <= len(unopened := collection.unopened):
+            note(f"Not opened: {counted(len(unopened), 'archive')}; --archives reads them")
         if changes := [f"{count:,} {word}" for word, count in collection.changes._asdict().items() if count]:
             note(f"Indexed: {', '.join(changes)}")
         return collection
+
+
+def note_unread(*collections: Collection) -> str:
+    """Counts for a summary what was not read, and gives those words. They are empty if all was read."""
+    skipped = {skipped.path for each in collections for skipped in each.skipped}
+    unopened = {path for each in collections for path in each.unopened}
+    counts = {"skipped file": len(skipped), "unopened archive": len(unopened)}
+    words = " and ".join(counted(count, noun) for noun, count in counts.items() if count)
+    if words:
+        note(f"Not checked: {words}.")
+    return words
+
+
+def end_check(found: bool, fail_if_found: bool, *collections: Collection) -> None:
+    """The last line and the status of a check. One that found nothing in only a part does not pass."""
+    unread = note_unread(*collections)
+    if fail_if_found and found:
+        raise SystemExit(1)
+    if fail_if_found and unread:
+        raise ValueError("the check is incomplete: mend what was not read, or leave it out with --exclude")
 
 
 def _note_skipped_briefly(skipped: Sequence[Skipped]) -> None:
@@ -193,13 +241,21 @@ def collection_options(command: Callback) -> Callback:
 
     @store_option
     @click.option("--exclude", metavar="GLOB", multiple=True, help="Leave out matching files and folders.")
+    @click.option(
+        "--archives/--no-archives", default=None, help="Read the tar, zip and Parquet files within a folder."
+    )
     @click.option("--no-update", is_flag=True, help="Use the index as it is, without looking for changes.")
     @click.option("--scheduler", metavar="ADDRESS", help="Do the heavy work on this Dask cluster.")
     @functools.wraps(command)
     def with_opener(
-        store: Path | None, exclude: Sequence[str], no_update: bool, scheduler: str | None, **others: Any
+        store: Path | None,
+        exclude: Sequence[str],
+        archives: bool | None,
+        no_update: bool,
+        scheduler: str | None,
+        **others: Any,
     ) -> Any:
-        return command(opener=Opener(store, exclude, not no_update, scheduler), **others)
+        return command(opener=Opener(store, exclude, not no_update, scheduler, archives), **others)
 
     return with_opener
 

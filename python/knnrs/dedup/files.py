@@ -8,6 +8,7 @@ import io
 import itertools
 import logging
 import os
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import Executor
 from contextlib import suppress
@@ -16,6 +17,7 @@ from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
+from knnrs.dedup.members import current_members
 from knnrs.dedup.places import Places
 from knnrs.dedup.same_bytes import SameBytes, find_same_bytes
 from knnrs.dedup.sidecars import Sidecars
@@ -35,7 +37,8 @@ _log = logging.getLogger(__name__)
 class File:
     """A file that holds `item`. `is_linked_to` says that a symbolic link in the collection leads to it.
 
-    `size` is in bytes. `dimensions` are (0, 0) for a file that is not read as a picture.
+    It may be a member of an archive, or a row, which `is_member` says: that can be neither removed nor kept
+    like a file. `size` is in bytes. `dimensions` are (0, 0) for a file that is not read as a picture.
     """
 
     path: Path
@@ -51,11 +54,12 @@ class File:
     sha256: str
     size: int
     dimensions: tuple[int, int]
+    is_member: bool
 
     @property
-    def rank(self) -> tuple[bool, bool, bool, int, int, int, Path]:
+    def rank(self) -> tuple[bool, bool, bool, bool, int, int, int, Path]:
         """Of equally good files, the lowest is kept."""
-        standing = not self.is_preferred, not self.is_protected, self.is_link, -self.sidecars
+        standing = self.is_member, not self.is_preferred, not self.is_protected, self.is_link, -self.sidecars
         return *standing, self.modified, len(os.fspath(self.path)), self.path
 
 
@@ -97,6 +101,9 @@ class Files:
             self._files[item] = []
             number = next(self._further_items) if inspection.is_raw else item
             self._put(number, inspection, self._snapshot.names(item))
+        members = sorted(self._members(new), key=lambda member: member.rank)
+        for member in members:
+            self._files.setdefault(member.item, []).append(member)
 
     def inspect_videos_and_raw(self) -> None:
         """Adds, once, those that are not read as pictures and have an identical file."""
@@ -109,6 +116,28 @@ class Files:
     def add(self, same: SameBytes) -> None:
         """Makes a further item of files that have just been hashed."""
         self._put(next(self._further_items), _Inspection(distinct_files(same.paths), same.sha256), same.paths)
+
+    def _members(self, items: Sequence[int]) -> Iterator[File]:
+        snapshot = self._snapshot
+        raw = defaultdict[int, int](lambda: next(self._further_items))
+        for item, path, data in current_members(snapshot, items):
+            found = _examine(snapshot, item, data)
+            yield File(
+                path,
+                raw[item] if found.is_raw else item,
+                found.metadata,
+                found.damage,
+                is_preferred=self._places.is_preferred(path),
+                is_protected=self._places.is_kept(path),
+                is_link=False,
+                is_linked_to=False,
+                sidecars=0,
+                modified=0,
+                sha256=found.sha256,
+                size=len(data),
+                dimensions=found.dimensions,
+                is_member=True,
+            )
 
     def _stands_alone(self, path: Path) -> bool:
         """A Live Photo's clip is its picture's sidecar, and goes or stays with that."""
@@ -146,6 +175,7 @@ class Files:
             inspection.sha256,
             status.st_size,
             inspection.dimensions,
+            is_member=False,
         )
 
 
@@ -153,8 +183,12 @@ def _inspect(snapshot: Snapshot, item: int) -> _Inspection:
     """Sizes and times do not show every rewrite, and people delete by what is found here."""
     files = current_files(snapshot, item)
     for first, data in files:
-        found = _Inspection([first, *(path for path, _ in files)], snapshot.digest(item), snapshot.size(item))
-        if is_raw(io.BytesIO(data)):
-            return found._replace(is_raw=True)
-        return found._replace(metadata=read_metadata(io.BytesIO(data)), damage=find_damage(data))
+        return _examine(snapshot, item, data)._replace(paths=[first, *(path for path, _ in files)])
     return _Inspection([])
+
+
+def _examine(snapshot: Snapshot, item: int, data: bytes) -> _Inspection:
+    found = _Inspection([], snapshot.digest(item), snapshot.size(item))
+    if is_raw(io.BytesIO(data)):
+        return found._replace(is_raw=True)
+    return found._replace(metadata=read_metadata(io.BytesIO(data)), damage=find_damage(data))

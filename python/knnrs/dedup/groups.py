@@ -27,6 +27,7 @@ __all__ = ["KINDS", "UNTICKED", "Duplicate", "DuplicateFinder", "DuplicateGroup"
 _TWINS_TRIED = 8
 # The loss of a file that only a person's word keeps from being removable.
 UNTICKED = "a file that you chose to keep"
+_MEMBER = "a part of an archive or table"
 
 
 @dataclass(frozen=True, eq=False)
@@ -177,7 +178,7 @@ class DuplicateFinder:
     def _member(self, keeper: File, file: File) -> Duplicate:
         result = self._verifier.result(keeper.item, file.item)
         comparison = Comparison.of(result, (keeper.dimensions, file.dimensions), (keeper.path, file.path))
-        loses = ", ".join(self._lossy.losses(keeper, file))
+        loses = ", ".join([*[_MEMBER] * file.is_member, *self._lossy.losses(keeper, file)])
         advice = self._lossy.is_better(keeper, file), loses, not loses
         member = Duplicate(file.path, result.kind, comparison, file.size, file.sha256, *advice)
         # A tick changes no group: to keep a copy as well must not make its keeper removable.
@@ -214,10 +215,13 @@ class _DecidedFiles(Files):
 
     def _decide(self, item: int) -> tuple[list[File], dict[Path, Mark]]:
         if item not in self._decided:
-            if not (files := [file for file in super().__getitem__(item) if file.path.exists()]):
+            files = [file for file in super().__getitem__(item) if file.is_member or file.path.exists()]
+            if not files:
                 return [], {}
             self._items_with[files[0].sha256].add(item)
-            marks = self._decisions.marks(files[0].sha256, [file.path for file in files])
+            marks = self._decisions.marks(
+                files[0].sha256, [file.path for file in files if not file.is_member]
+            )
             chosen = {path: mark.keeper_sha256 for path, mark in marks.items() if mark.choice == "keeper"}
             files = [
                 ChosenFile.of(file, chosen[file.path], files) if file.path in chosen else file

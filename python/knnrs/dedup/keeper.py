@@ -83,6 +83,9 @@ class KeeperRules:
             return False
         if self._decisions.are_distinct(keeper.sha256, member.sha256):
             return False
+        # What lies in an archive is never removable, and no file is given up for it.
+        if (self._lossless and member.is_member) or keeper.is_member > member.is_member:
+            return False
         if self._lossless:
             return not any(self.losses(keeper, member))
         # Only a person's choice, or a whole copy in a preferred folder, displaces a better version.
@@ -103,8 +106,9 @@ class KeeperRules:
         elif not result.reproduces[0]:
             yield "the version that the keeper was made from"
         yield from member.metadata.lacking_in(keeper.metadata)
-        yield from self._files.sidecars.lacking(member.path, keeper.path)
-        yield from lacking_attributes(member.path, keeper.path)
+        if not (member.is_member or keeper.is_member):
+            yield from self._files.sidecars.lacking(member.path, keeper.path)
+            yield from lacking_attributes(member.path, keeper.path)
         if member.is_linked_to:
             yield "what a link leads to"
 
@@ -120,10 +124,10 @@ class KeeperRules:
             return "is in a preferred folder, though a better version is listed"
         results = [self._verifier.result(keeper.item, member.item) for member in members]
         extras = [word for member in members for word in keeper.metadata.lacking_in(member.metadata)]
-        extras += [
-            word for member in members for word in self._files.sidecars.lacking(keeper.path, member.path)
-        ]
+        files = [member for member in members if not member.is_member]
+        extras += [word for file in files for word in self._files.sidecars.lacking(keeper.path, file.path)]
         reasons = {
+            "is a file of its own": not keeper.is_member and not files,
             f"is in a {_standing(keeper)} folder": any(_is_favoured(keeper, member) for member in members),
             "is the source of the copies": any(each.kind == "copy" and each.fuller > 0 for each in results),
             "is the fullest version": any(each.kind == "edited" and each.fuller > 0 for each in results),

@@ -1,10 +1,11 @@
 """The files of one collection that another, the library, cannot replace.
 
 A file is replaced if it would be removable with a file of the library as its keeper. Whatever is not read as
-a picture needs the same bytes there.
+a picture needs the same bytes there. A member of an archive can be replaced, but replaces nothing.
 """
 
 import logging
+import os
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from concurrent.futures import Executor
@@ -16,6 +17,7 @@ from knnrs.dedup.candidates import KINDS, ItemPair, likely_pairs
 from knnrs.dedup.decisions import Decisions
 from knnrs.dedup.files import File, Files
 from knnrs.dedup.keeper import KeeperRules
+from knnrs.dedup.missing_members import unmatched_members, worth_listing
 from knnrs.dedup.places import Places, same_file
 from knnrs.dedup.same_bytes import SameBytes, find_same_bytes
 from knnrs.dedup.sidecars import Sidecars
@@ -30,6 +32,7 @@ __all__ = ["KINDS", "Missing", "find_missing"]
 
 # Thousands of identical blank frames may each have a label of their own, so each tries only so many.
 _KEEPERS_TRIED = 64
+_WHOLE = "the whole file"
 
 _log = logging.getLogger(__name__)
 
@@ -67,15 +70,21 @@ def find_missing(snapshot: Snapshot, library: Snapshot, executor: Executor | Non
             _log.warning("No file of %s counts, since each %s", root, where)
     ours, theirs = Files(snapshot, Places((), ()), executor, anywhere=True), Files(library, places, executor)
     pictures = snapshot.all_paths()
+    members = {
+        path: int(snapshot.sizes[item]) for item in range(len(snapshot)) for path in snapshot.members(item)
+    }
     unread = [path for path in snapshot.unread_paths() if path.name != JOURNAL]
-    paths = list(_without_sidecars([*pictures, *unread], ours.sidecars))
+    files = [path for path in (*pictures, *unread) if path not in members]
+    paths = [*_without_sidecars(files, ours.sidecars), *members]
+    # The files of a list lie anywhere, so its root does not keep them from replacing each other.
+    listed = set() if all(map(Path.is_dir, snapshot.roots)) else set(map(os.path.realpath, files))
     _add_same_bytes(set(paths).difference(pictures), library.unread_paths(), ours, theirs)
     twins = {item: twin for item, twin in enumerate(library.find(snapshot.digests).tolist()) if twin >= 0}
     ours.inspect(twins)
     theirs.inspect(twins.values())
 
     with PairVerifier(library, snapshot, executor, {}) as verifier:
-        replacements = _Replacements(verifier, ours, theirs)
+        replacements = _Replacements(verifier, ours, theirs, members, listed)
         left = {missing.path for missing in replacements.missing(paths)}
         # A backup that is whole needs no search.
         if items := {item for item in range(len(snapshot)) if not left.isdisjoint(snapshot.names(item))}:
@@ -83,7 +92,16 @@ def find_missing(snapshot: Snapshot, library: Snapshot, executor: Executor | Non
             replacements.compare(
                 {(b, a): score for (a, b), score in links.items() if a in items and twins.get(a) != b}
             )
-        return Results(replacements.missing(sorted(left)))
+        rows = {row.path: row for row in replacements.missing(sorted(left))}
+
+    def may_replace(path: Path) -> bool:
+        return not (places.is_kept(path) or places.why_transient(path) or os.path.realpath(path) in listed)
+
+    others = snapshot.unread_paths(members=True)
+    for path, size in unmatched_members(others, filter(may_replace, library.unread_paths())).items():
+        rows[path] = Missing(path, size, None, _WHOLE)
+    shown = worth_listing(set(rows), [*members, *others], snapshot.skipped_paths())
+    return Results(rows[path] for path in sorted(shown))
 
 
 def _without_sidecars(paths: Sequence[Path], sidecars: Sidecars) -> Iterator[Path]:
@@ -110,7 +128,15 @@ def _add_same_bytes(checked: set[Path], others: Sequence[Path], ours: Files, the
 class _Replacements:
     """Judges our files by what has been inspected and compared so far. Pairs are (theirs, ours)."""
 
-    def __init__(self, verifier: PairVerifier, ours: Files, theirs: Files) -> None:
+    def __init__(
+        self,
+        verifier: PairVerifier,
+        ours: Files,
+        theirs: Files,
+        member_sizes: dict[Path, int],
+        listed: set[str],
+    ) -> None:
+        self._member_sizes, self._listed = member_sizes, listed
         self._verifier, self._ours, self._theirs = verifier, ours, theirs
         self._rules = KeeperRules(verifier, theirs, lossless=True)
         self._decisions = Decisions.load()
@@ -151,6 +177,8 @@ class _Replacements:
     def _may_replace(self, keeper: File, file: File) -> bool:
         if keeper.is_protected or same_file(keeper.path, file.path):
             return False
+        if self._listed and os.path.realpath(keeper.path) in self._listed:
+            return False
         if keeper.sha256 == file.sha256:
             return True
         return not (keeper.damage or self._decisions.are_distinct(keeper.sha256, file.sha256))
@@ -160,17 +188,18 @@ class _Replacements:
         if keeper.sha256 == file.sha256:
             self._verifier.related[keeper.item, file.item] = IDENTICAL
             file = replace(file, damage=None)
-        return list(self._rules.losses(keeper, replace(file, is_linked_to=False)))
+        losses = self._rules.losses(keeper, replace(file, is_linked_to=False))
+        return [*["the whole file, which the library has only in an archive"] * keeper.is_member, *losses]
 
     def _absent(self, path: Path) -> Missing:
+        if path in self._member_sizes:
+            return Missing(path, self._member_sizes[path], None, _WHOLE)
         try:
             if path.is_dir():
                 return Missing(path, 0, None, "a folder that cannot be listed")
             sidecars = (
                 self._ours.sidecars.of(path) if is_video(path.name) or promises_picture(path.name) else []
             )
-            return Missing(
-                path, path.stat().st_size, None, "the whole file" + ", with its sidecars" * bool(sidecars)
-            )
+            return Missing(path, path.stat().st_size, None, _WHOLE + ", with its sidecars" * bool(sidecars))
         except OSError as error:
             return Missing(path, 0, None, f"a file that cannot be read: {describe(error)}")

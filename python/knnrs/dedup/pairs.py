@@ -25,6 +25,7 @@ __all__ = ["KINDS", "Pair", "find_pairs"]
 # Among related pictures with up to this many pairs, all are compared.
 _ALL_PAIRS_UP_TO = 500
 _VERSIONS: tuple[Verdict, ...] = ("identical", "copy", "edited")
+_SAME = "the same file"
 _LINKED = "the same file, through a link"
 
 
@@ -158,4 +159,6 @@ def _file_pairs(verifier: PairVerifier) -> Iterator[Pair]:
                 yield Pair(path, other, result.kind, comparison)
             elif not in_both_collections(path) and not in_both_collections(other):
                 # Splits are often made of links. Such a picture is no spare copy, but it has leaked.
-                yield Pair(path, other, result.kind, replace(comparison, change=_LINKED))
+                yield Pair(
+                    path, other, result.kind, replace(comparison, change=_SAME if path == other else _LINKED)
+                )

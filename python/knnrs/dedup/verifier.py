@@ -3,7 +3,7 @@
 import hashlib
 import logging
 import math
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Executor
 from contextlib import suppress
 from functools import lru_cache, partial
@@ -11,13 +11,14 @@ from pathlib import Path
 from typing import Self
 
 from knnrs.dedup.candidates import ItemPair
+from knnrs.dedup.members import FetchedMembers, NotFetchedError
 from knnrs.dedup.verdict_cache import VerdictCache
 from knnrs.features.compact_sift import unpack_features
 from knnrs.matching.lazy_image import LazyImage
 from knnrs.matching.thresholds import LIKELY_SCORE
 from knnrs.matching.verdict import EVERY_KIND, IDENTICAL, UNRELATED, MatchResult, Verdict, match_pair
 from knnrs.memory_budget import reserved
-from knnrs.parallel import map_ordered
+from knnrs.parallel import map_within_bytes
 from knnrs.progress import stage
 from knnrs.store.snapshot import Snapshot
 
@@ -53,6 +54,7 @@ class PairVerifier:
         self.related: dict[ItemPair, MatchResult] = {}
         self._tested: dict[ItemPair, frozenset[Verdict]] = {}
         self._executor = executor
+        self._members = FetchedMembers()
         self._cache = VerdictCache(*self.snapshots)
 
     def __enter__(self) -> Self:
@@ -86,14 +88,33 @@ class PairVerifier:
                     jobs.append((pair, quick, new))
                 elif known.kind != "unrelated":
                     self.related[key] = known
+        # An archive is read from front to back, so pairs that turn out to need its members wait for a pass.
+        if waiting := self._run(jobs, with_members=False):
+            for side, snapshot in enumerate(self.snapshots[: 1 if self.within else 2]):
+                items = (item for pair, _, _ in waiting for item in (pair if self.within else [pair[side]]))
+                self._members.fetch(snapshot, items)
+            self._run(waiting, with_members=True)
+
+    def _run(self, jobs: Sequence[_Job], *, with_members: bool) -> list[_Job]:
+        """Gives the jobs that need members and were not given them."""
         step = min(len(jobs) // 16 + 1, _MOST_PAIRS_A_TASK)
         tasks = [jobs[start : start + step] for start in range(0, len(jobs), step)]
-        work = partial(_match_all, self.snapshots)
+        waiting = []
+
+        def work(task: Sequence[_Job]) -> tuple[Callable[[], list[MatchResult | str | None]], int]:
+            digests = (self.snapshots[side].digest(pair[side]) for pair, _, _ in task for side in (0, 1))
+            members = self._members.contents(digests) if with_members else None
+            return partial(_match_all, self.snapshots, task, members), sum(map(len, (members or {}).values()))
+
         with stage("Comparing pictures", len(jobs)) as advance:
-            for task, results in zip(tasks, map_ordered(work, tasks, self._executor), strict=True):
-                for (pair, quick, _), result in zip(task, results, strict=True):
-                    self._record(pair, quick, result)
+            for task, results in zip(tasks, map_within_bytes(map(work, tasks), self._executor), strict=True):
+                for job, result in zip(task, results, strict=True):
+                    if result is None:
+                        waiting.append(job)
+                    else:
+                        self._record(*job[:2], result)
                 advance(len(task))
+        return waiting
 
     def _record(self, pair: ItemPair, quick: bool, result: MatchResult | str) -> None:
         key = self.key(*pair)
@@ -110,7 +131,7 @@ class PairVerifier:
 
 def current_files(snapshot: Snapshot, item: int) -> Iterator[tuple[Path, bytes]]:
     """Those of an item's files that still have the bytes that were indexed, with the bytes."""
-    for path in snapshot.paths(item):
+    for path in snapshot.files(item):
         with suppress(OSError):
             if path.stat().st_size == snapshot.sizes[item]:
                 data = path.read_bytes()
@@ -118,30 +139,38 @@ def current_files(snapshot: Snapshot, item: int) -> Iterator[tuple[Path, bytes]]
                     yield path, data
 
 
-def _read_item(snapshot: Snapshot, item: int) -> bytes:
+def _read_item(members: dict[str, bytes] | None, snapshot: Snapshot, item: int) -> bytes:
+    if members and snapshot.digest(item) in members:
+        return members[snapshot.digest(item)]
     for _, data in current_files(snapshot, item):
         return data
+    if members is None and snapshot.members(item):
+        raise NotFetchedError
     raise OSError(f"{snapshot.paths(item)[0]} is gone or has changed since it was indexed")
 
 
-def _match_all(snapshots: tuple[Snapshot, Snapshot], jobs: Sequence[_Job]) -> list[MatchResult | str]:
-    """The result of each pair, or why there is none."""
-    image = lru_cache(_IMAGES_KEPT)(_lazy_image)
-    results: list[MatchResult | str] = []
+def _match_all(
+    snapshots: tuple[Snapshot, Snapshot], jobs: Sequence[_Job], members: dict[str, bytes] | None
+) -> list[MatchResult | str | None]:
+    """The result of each pair, or why there is none. None if it needs `members`, their bytes by digest."""
+    image = lru_cache(_IMAGES_KEPT)(partial(_lazy_image, members))
+    results: list[MatchResult | str | None] = []
     largest = max(math.prod(snapshots[side].size(pair[side])) for pair, _, _ in jobs for side in (0, 1))
     with reserved(_BYTES_A_PIXEL * largest):
         for pair, quick, kinds in jobs:
             a, b = map(image, snapshots, pair)
             try:
                 results.append(match_pair(a, b, quick=quick, kinds=kinds))
+            except NotFetchedError:
+                results.append(None)
             except Exception as error:  # One odd pair must not end an hour's run.
                 results.append(" ".join(str(error).split()) or type(error).__name__)
     return results
 
 
-def _lazy_image(snapshot: Snapshot, item: int) -> LazyImage:
+def _lazy_image(members: dict[str, bytes] | None, snapshot: Snapshot, item: int) -> LazyImage:
     return LazyImage(
-        partial(_read_item, snapshot, item),
+        partial(_read_item, members, snapshot, item),
         snapshot.digests[item].tobytes(),
         snapshot.size(item),
         unpack_features(snapshot.features("sift")[item], max(snapshot.size(item))),

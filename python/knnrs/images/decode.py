@@ -100,7 +100,7 @@ def decode(source: ImageSource, enough_pixels: int | None) -> Picture:
     if isinstance(source, Image.Image):
         return _from_image(source, enough_pixels)
     if isinstance(source, str | os.PathLike):
-        with Path(source).open("rb") as file:
+        with open_file(source if isinstance(source, Path) else Path(source)) as file:
             return decode_file(file, enough_pixels, os.fspath(source))
     if isinstance(source, bytes | bytearray | memoryview):
         return decode_file(io.BytesIO(source), enough_pixels)
@@ -109,6 +109,19 @@ def decode(source: ImageSource, enough_pixels: int | None) -> Picture:
     raise TypeError(
         f"a picture is a path, bytes, a file, a PIL image or an array, not {type(source).__name__}"
     )
+
+
+def open_file(path: Path) -> io.BufferedReader | io.BytesIO:
+    """A file, or the picture in an archive that a path such as `train.zip/cat/1.jpg` leads to."""
+    try:
+        return path.open("rb")
+    except (NotADirectoryError, FileNotFoundError):  # Windows raises the second.
+        from knnrs.sources.archives.lookup import read_member
+        from knnrs.sources.archives.names import split_path
+
+        if (place := split_path(path)) is None:
+            raise
+    return io.BytesIO(read_member(*place))
 
 
 def decode_file(file: IO[bytes], enough_pixels: int | None, name: str = "") -> Picture:
@@ -147,8 +160,8 @@ def whole_file(file: IO[bytes]) -> bytes:
 
 def check_readable(path: Path) -> None:
     """Raises what `read_image` would if the file's header is at fault. A pipe is left unread."""
-    if path.is_file():
-        with path.open("rb") as file, explaining_damage(str(path)):
+    if path.is_file() or not path.exists():
+        with open_file(path) as file, explaining_damage(str(path)):
             open_image(file, str(path))
 
 

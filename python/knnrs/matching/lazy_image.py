@@ -4,6 +4,7 @@ import math
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -17,7 +18,7 @@ from knnrs.images.depth import UnsupportedSamplesError
 from knnrs.images.encoding import Encoding, read_encoding
 from knnrs.images.metadata import Metadata, read_metadata
 from knnrs.images.samples import read_samples
-from knnrs.images.source import RereadableSource, digest_of, open_source
+from knnrs.images.source import RereadableSource, digest_of, open_source, read_bytes
 from knnrs.parallel import cached_property
 
 
@@ -35,7 +36,7 @@ class LazyImage:
     @classmethod
     def read(cls, source: RereadableSource) -> "LazyImage":
         picture = read_picture(source, max_pixels=SHARED_PIXELS)
-        load = (lambda: source) if isinstance(source, bytes | Picture) else source.read_bytes
+        load = (lambda: source) if isinstance(source, bytes | Picture) else partial(read_bytes, source)
         size = picture.width, picture.height
         features = unpack_features(stored_features(picture), max(size))
         return cls(load, digest_of(source), size, features, tiny_image(picture.pixels))

@@ -10,6 +10,7 @@ from knnrs.dedup.places import Places, same_file
 from knnrs.dedup.same_bytes import sha256_of
 from knnrs.dedup.sidecars import Sidecars
 from knnrs.quarantine.rows import Row
+from knnrs.sources.archives.names import split_path
 
 
 class Checks:
@@ -38,6 +39,8 @@ class Checks:
             ("it", row.path, row.sha256),
             ("its keeper", row.keeper, row.keeper_sha256),
         ):
+            if split_path(path):
+                return f"{words} is a part of an archive or table"
             if path in self.gone or not path.is_file() or sha256_of(path) != sha256:
                 return f"{words} is gone or has changed"
             if where := self._places.why_transient(path):

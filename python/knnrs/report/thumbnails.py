@@ -15,6 +15,7 @@ from PIL import Image
 from knnrs.images.decode import decode
 from knnrs.parallel import map_ordered
 from knnrs.progress import track
+from knnrs.sources.archives.lookup import in_reading_order
 
 File = TypeVar("File", bound=Path | bytes)
 
@@ -46,8 +47,8 @@ def thumbnails(files: Iterable[File], side: int = 240) -> dict[File, str]:
     shown = distinct[: _PAGE_BYTES // _FEWEST_BYTES]
     share = _PAGE_BYTES // max(len(shown), 1)
     make = partial(thumbnail, side=min(side, math.isqrt(int(share / _BYTES_A_PIXEL))), most_bytes=share)
-    uris = list(track(map_ordered(make, shown), "Making thumbnails", len(shown)))
-    return dict.fromkeys(distinct, "") | dict(zip(shown, uris, strict=True))
+    made = map_ordered(lambda each: (each[0], make(each[1])), in_reading_order(shown))
+    return dict.fromkeys(distinct, "") | dict(track(made, "Making thumbnails", len(shown)))
 
 
 def thumbnail(file: Path | bytes, side: int, most_bytes: float = math.inf) -> str:

@@ -11,6 +11,7 @@ from knnrs.quarantine import Move, Quarantine
 from knnrs.report.cards import Json
 from knnrs.report.text import file_size, files_and_sidecars, printable
 from knnrs.review.listing import Listing, OutOfDateError, hashes_of
+from knnrs.sources.archives.names import split_path
 
 _PROBLEMS_STATED = 50
 
@@ -51,6 +52,7 @@ class Review:
                 Mark("ticked" if ticked else "unticked", group.sha256, member.own_loss),
             )
             for group, member in map(self.listing.member, keys)
+            if not split_path(member.path)  # A mark with no file would pass to an identical file.
         )
         for key in keys:
             self.listing.set_tick(key, ticked)
@@ -58,6 +60,8 @@ class Review:
     def keep(self, key: int) -> Json:
         """Makes the member the keeper. What each other file would then lose is worked out afresh."""
         group, member = self.listing.member(key)
+        if split_path(member.path):
+            raise ValueError(f"{member.path.name} is a part of an archive or table, and stays as it is")
         files = (member.path, member.sha256), (group.keeper, group.sha256)
         before = [(*file, self._finder.mark_of(*file)) for file in files]
         keepers_mark = before[1][2]

@@ -7,6 +7,7 @@ from PIL import Image
 
 from knnrs.dedup.sidecars import Sidecars
 from knnrs.images.decode import read_image
+from knnrs.images.source import read_bytes
 from knnrs.report.details import file_details
 from knnrs.report.thumbnails import thumbnail
 from knnrs.review.listing import ListedFile
@@ -39,7 +40,7 @@ def _listed_bytes(file: ListedFile) -> bytes:
     """Whatever else has come to lie at the path is no part of the result."""
     if not file.is_picture:
         raise OSError(f"{file.path} is not a picture")
-    data = file.path.read_bytes()
+    data = read_bytes(file.path)
     if hashlib.sha256(data).hexdigest() != file.sha256:
         raise OSError(f"{file.path} has changed since it was listed")
     return data

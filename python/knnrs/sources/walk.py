@@ -18,6 +18,7 @@ from typing import TypeAlias
 
 from knnrs.errors import FolderUnavailableError
 from knnrs.images.suffixes import PICTURE_SUFFIXES, UNREAD_SUFFIXES, VIDEO_SUFFIXES
+from knnrs.sources.archives.names import WITHIN
 from knnrs.sources.special_folders import is_quarantine, system_folder
 
 STORE_SUFFIX = ".knnrs"
@@ -47,24 +48,41 @@ class Exclusions:
         return bool(self.patterns)
 
     def __contains__(self, name: str) -> bool:
-        return bool(self.patterns) and self._regex.match("/" + _composed(name)) is not None
+        if not self.patterns:
+            return False
+        path = ("/" + _composed(name)).replace(WITHIN, "/").replace(WITHIN, "/")  # A root adds a second.
+        return self._regex.match(path) is not None
 
 
 @dataclass
 class Listing:
-    """What one folder holds. Names are relative to it, with forward slashes."""
+    """What one source holds. A folder's names are relative to it, with forward slashes.
+
+    Attributes:
+        stamps: of the files.
+        archives: the stamps of the archives whose members count.
+        members: the names of the members that count, if not all do.
+    """
 
     stamps: dict[str, Stamp] = field(default_factory=dict)
     inodes: dict[str, int] = field(default_factory=dict)
     problems: dict[str, str] = field(default_factory=dict)
     any_excluded: bool = False
+    archives: dict[str, Stamp] = field(default_factory=dict)
+    members: set[str] | None = None
 
     def fingerprint(self, *context: object) -> str:
         """A text that changes whenever the listing or the context does."""
         digest = hashlib.sha256(ascii((context, self.problems)).encode())
         digest.update(os.fsencode("\0".join(self.stamps)))
         digest.update(array("d", list(chain.from_iterable(self.stamps.values()))))
+        if self.archives:
+            digest.update(ascii((self.archives, sorted(self.members or ()))).encode())
         return digest.hexdigest()
+
+
+def stamp_of(status: os.stat_result) -> Stamp:
+    return status.st_size, status.st_mtime, status.st_ctime
 
 
 def fold_name(name: str) -> str:
@@ -90,6 +108,10 @@ def is_video(name: str) -> bool:
     return suffix_of(name) in VIDEO_SUFFIXES
 
 
+def is_media(name: str) -> bool:
+    return promises_picture(name) or is_video(name)
+
+
 def is_compared_by_bytes(name: str) -> bool:
     """Whether it is a video, RAW or the like, whose identical files are duplicates though it is not read."""
     return is_video(name) or suffix_of(name) in UNREAD_SUFFIXES
@@ -99,7 +121,7 @@ def require_folder(root: Path, advice: str = "") -> None:
     if not root.exists():
         raise FolderUnavailableError(f"{root}: no such folder{advice}")
     if not root.is_dir():
-        raise FolderUnavailableError(f"{root}: not a folder")
+        raise FolderUnavailableError(f"{root}: not a folder, an archive or a list of paths")
 
 
 def find_pictures(folder: str | os.PathLike[str], exclude: Iterable[str] = ()) -> list[Path]:
@@ -168,7 +190,7 @@ def _list_one(path: str, prefix: str, exclusions: Exclusions, listing: Listing, 
                     listing.problems[name] = describe(error)
                 continue
             if stat.S_ISREG(status.st_mode):
-                stamps[name] = (status.st_size, status.st_mtime, status.st_ctime)
+                stamps[name] = stamp_of(status)
                 inodes[name] = status.st_ino
             elif entry.is_dir() and not _is_skipped_folder(entry, name):
                 # Links wait until the end, so that a folder is known by its real name if it has one here.

@@ -82,6 +82,12 @@ class Catalogue:
         rows = self._sql.execute("SELECT name, problem, retry FROM files WHERE problem > '' ORDER BY name")
         return [(os.fsdecode(name), problem, bool(retry)) for name, problem, retry in rows]
 
+    def passed_over(self) -> list[str]:
+        """The names of the files that are no pictures, and that nobody need hear of."""
+        return [
+            os.fsdecode(name) for (name,) in self._sql.execute("SELECT name FROM files WHERE problem = ''")
+        ]
+
     def is_sound(self) -> bool:
         return bool(self._sql.execute("PRAGMA integrity_check(1)").fetchone()[0] == "ok")
 

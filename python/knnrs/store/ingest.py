@@ -11,6 +11,7 @@ from knnrs.features.registry import FACTS_KEY, FeatureKind
 from knnrs.images.formats import reads_heif
 from knnrs.parallel import map_ordered
 from knnrs.progress import stage
+from knnrs.sources.archives.names import WITHIN
 from knnrs.sources.walk import promises_picture
 from knnrs.store.catalogue import QUIET, Entry
 from knnrs.store.reading import Reading, extract_files, hash_files
@@ -20,22 +21,22 @@ _HASH_BATCH = 16
 # Spreads the cost of sending a task to another process.
 _EXECUTOR_BATCH = 4
 # Files that are quickly read go in batches of about this size in all, for the same reason.
-_BATCH_BYTES = 256 << 10
-_LARGEST_BATCH = 64
+BATCH_BYTES = 256 << 10
+LARGEST_BATCH = 64
 
 
 class Ingest:
     """Brings files into a store, with the features of `kinds`."""
 
     def __init__(self, writer: Writer, kinds: Sequence[FeatureKind], executor: Executor | None) -> None:
-        self._writer, self._kinds, self._executor = writer, kinds, executor
+        self.writer, self._kinds, self._executor = writer, kinds, executor
 
     def add(self, files: Mapping[str, Entry]) -> None:
         """Reads files that are new, changed, or to be tried again."""
         hashed = {name for name, entry in files.items() if entry.digest and entry.problem == QUIET}
         # A file of a size all its own is nobody's copy, so it need not be read once more just to hash it.
         sizes = Counter(entry.stamp[0] for entry in files.values())
-        sizes.update(self._writer.stored_sizes)
+        sizes.update(self.writer.stored_sizes)
         alone = {
             name
             for name in files.keys() - hashed
@@ -47,25 +48,28 @@ class Ingest:
         )
         unknown: defaultdict[bytes, dict[str, Entry]] = defaultdict(dict)
         for name, reading in checked:
-            if reading.digest is not None and self._lacks(reading.digest):
+            if reading.digest is not None and self.lacks(reading.digest):
                 unknown[reading.digest][name] = files[name]._replace(digest=reading.digest)
                 reading = Reading(reading.digest, problem=QUIET, retry=True)  # For a run that has to resume.
-            self._record(name, files[name], reading)
+            self.record(name, files[name], reading)
         self._extract([*({name: files[name]} for name in alone), *unknown.values()])
 
     def complete(self, wanted: Callable[[str], bool]) -> None:
-        """Computes what the store lacks of the pictures that it lists under `wanted` names."""
+        """Computes what the store lacks of the files that it lists under `wanted` names."""
         lacking: defaultdict[bytes, dict[str, Entry]] = defaultdict(dict)
-        for name, entry in self._writer.entries.items():
-            if entry.problem is None and entry.digest and self._lacks(entry.digest) and wanted(name):
+        for name, entry in self.writer.entries.items():
+            if entry.digest and self.is_incomplete(entry) and WITHIN not in name and wanted(name):
                 lacking[entry.digest][name] = entry
         self._extract(list(lacking.values()))
 
-    def _lacks(self, digest: bytes) -> bool:
-        return digest not in self._writer.stored[FACTS_KEY] or bool(self._missing_kinds(digest))
+    def is_incomplete(self, entry: Entry) -> bool:
+        return entry.problem is None and entry.digest is not None and self.lacks(entry.digest)
 
-    def _missing_kinds(self, digest: bytes | None) -> tuple[FeatureKind, ...]:
-        return tuple(kind for kind in self._kinds if digest not in self._writer.stored[kind.key])
+    def lacks(self, digest: bytes) -> bool:
+        return digest not in self.writer.stored[FACTS_KEY] or bool(self.missing_kinds(digest))
+
+    def missing_kinds(self, digest: bytes | None) -> tuple[FeatureKind, ...]:
+        return tuple(kind for kind in self._kinds if digest not in self.writer.stored[kind.key])
 
     def _extract(self, groups: list[dict[str, Entry]]) -> None:
         """Decodes one file of each group of identical files, and another only if that one fails."""
@@ -73,7 +77,7 @@ class Ingest:
             jobs: defaultdict[tuple[FeatureKind, ...], dict[str, dict[str, Entry]]] = defaultdict(dict)
             for group in groups:
                 first = min(group)
-                jobs[self._missing_kinds(group[first].digest)][first] = group
+                jobs[self.missing_kinds(group[first].digest)][first] = group
             groups = [rest for kinds, job in jobs.items() for rest in self._extract_kinds(kinds, job)]
 
     def _extract_kinds(
@@ -82,29 +86,29 @@ class Ingest:
         """Reads the file that each group is listed under, and yields what is left of unsettled groups."""
         work = partial(extract_files, [kind.key for kind in kinds], reads_heif())
         mean_bytes = sum(group[first].stamp[0] for first, group in groups.items()) // len(groups)
-        small = min(_BATCH_BYTES // max(mean_bytes, 1), _LARGEST_BATCH, len(groups) // _LARGEST_BATCH)
+        small = min(BATCH_BYTES // max(mean_bytes, 1), LARGEST_BATCH, len(groups) // LARGEST_BATCH)
         size = max(
             [small, 1 if self._executor is None else _EXECUTOR_BATCH, *(kind.batch_size for kind in kinds)]
         )
         for first, reading in self._read("Reading pictures", work, sorted(groups), size):
             group = groups[first]
             if reading.digest is not None:
-                self._writer.put_features(reading.digest, reading.features)
+                self.writer.put_features(reading.digest, reading.features)
             as_expected = reading.problem is None and reading.digest == group[first].digest
             for name in list(group) if as_expected else [first]:
-                self._record(name, group.pop(name), reading)
+                self.record(name, group.pop(name), reading)
             if group:
                 yield group
 
-    def _record(self, name: str, entry: Entry, reading: Reading) -> None:
+    def record(self, name: str, entry: Entry, reading: Reading) -> None:
         # While a problem may pass, the features that the file had are kept.
         digest = reading.digest or (entry.digest if reading.retry else None)
-        self._writer.put_entry(name, Entry(entry.stamp, entry.inode, digest, reading.problem, reading.retry))
+        self.writer.put_entry(name, Entry(entry.stamp, entry.inode, digest, reading.problem, reading.retry))
 
     def _read(
         self, title: str, work: Callable[[list[str]], list[Reading]], names: list[str], batch_size: int
     ) -> Iterator[tuple[str, Reading]]:
-        root = self._writer.store.root
+        root = self.writer.store.root
         batches = [names[start : start + batch_size] for start in range(0, len(names), batch_size)]
         paths = ([str(root / name) for name in batch] for batch in batches)
         with (
@@ -114,4 +118,4 @@ class Ingest:
             for batch, readings in zip(batches, results, strict=True):
                 yield from zip(batch, readings, strict=True)
                 advance(len(batch))
-                self._writer.commit_if_due()
+                self.writer.commit_if_due()

@@ -10,6 +10,7 @@ from typing import NamedTuple, TypeAlias
 from knnrs.errors import CorruptFileError, KnnrsError, NewerVersionError, StoreError
 from knnrs.features.registry import FACTS_KEY, name_in_key
 from knnrs.results import Record, Results, Skipped
+from knnrs.sources.registry import source_at
 from knnrs.store.directory import Store, store_directories, stores_home
 from knnrs.store.index_cache import drop_shared_indexes
 from knnrs.store.segments import key_of
@@ -80,7 +81,7 @@ def note_moved_files(paths: Collection[Path], store: Folder | None) -> None:
 
 
 def _find(folder: Folder, store: Folder | None) -> Store:
-    path, home = Path(folder).expanduser().resolve(), stores_home(store)
+    path, home = source_at(folder).root, stores_home(store)
     if path in store_directories(home.resolve()):
         return Store(path, path)
     found = Store.of(path, home)
@@ -103,7 +104,7 @@ def _describe(directory: Path) -> StoreInfo:
         return StoreInfo(directory, "damaged", 0, 0, (), size, directory)
     features = tuple(sorted({name_in_key(key) for key in keys}))
     return StoreInfo(
-        store.root, status if store.root.is_dir() else "missing", *counts, features, size, directory
+        store.root, status if store.root.exists() else "missing", *counts, features, size, directory
     )
 
 

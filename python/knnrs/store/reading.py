@@ -3,9 +3,9 @@
 import os
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from functools import partial
-from io import BufferedReader
+from io import BufferedReader, BytesIO
 from pathlib import Path
+from typing import IO, NamedTuple
 
 import numpy as np
 
@@ -29,47 +29,89 @@ class Reading:
     retry: bool = False
 
 
+class MemberBytes(NamedTuple):
+    path: str
+    digest: bytes
+    data: bytes
+
+
 def hash_files(paths: Sequence[str]) -> list[Reading]:
     return [_attempt(path, lambda file: Reading(digest_of_file(file, file.name))) for path in paths]
 
 
 def extract_files(keys: Sequence[str], with_heif: bool, paths: Sequence[str]) -> list[Reading]:
     """Computes the features of these keys, and the facts, from one decode of each file."""
-    kinds = [kind_named(name_in_key(key)) for key in keys]
-    if [kind.key for kind in kinds] != list(keys) or (with_heif and not reads_heif()):
-        raise KnnrsError("a worker has another release of knnrs than this process, or lacks its extras")
-    # The facts need a decode even where no kind does.
-    areas = [kind.max_pixels for kind in kinds] or [SHARED_PIXELS]
-    pictures: dict[str, Decoded] = {}
-    readings = {path: _attempt(path, partial(_decode, areas, pictures)) for path in paths}
-    for path, extraction in zip(pictures, extract_batch(list(pictures.values()), kinds), strict=True):
-        reading = readings[path]
-        reading.features.update(zip(keys, extraction.features, strict=False))
-        if extraction.error is not None:  # One odd picture must not keep a whole library from being indexed.
-            failed = kinds[len(extraction.features)]
-            reading.problem = f"its {failed.name} features cannot be computed ({extraction.error!r})"
-            reading.retry = True
-    return [readings[path] for path in paths]
+    batch = _Batch(keys, with_heif)
+    return batch.with_features([_attempt(path, batch.add_file) for path in paths])
 
 
-def _decode(areas: Sequence[int], pictures: dict[str, Decoded], file: BufferedReader) -> Reading:
-    """Gives the file's digest and facts, and adds its pixels to `pictures`."""
+def extract_members(keys: Sequence[str], with_heif: bool, members: Sequence[MemberBytes]) -> list[Reading]:
+    """`extract_files` for members that have been read and hashed."""
+    batch = _Batch(keys, with_heif)
+    return batch.with_features([batch.add_member(member) for member in members])
 
-    def read(enough_pixels: int | None) -> Picture:
+
+def failure(error: Exception) -> Reading:
+    """Only a fault in the bytes themselves is sure to last."""
+    if isinstance(error, UnreadableImageError):
+        return Reading(problem=error.reason)
+    if isinstance(error, MemoryError):
+        return Reading(problem="there is not enough memory to read it", retry=True)
+    return Reading(problem=describe(error) if isinstance(error, OSError) else str(error), retry=True)
+
+
+class _Batch:
+    """Decodes pictures one by one, and then computes their features together."""
+
+    def __init__(self, keys: Sequence[str], with_heif: bool) -> None:
+        self._kinds = [kind_named(name_in_key(key)) for key in keys]
+        if [kind.key for kind in self._kinds] != list(keys) or (with_heif and not reads_heif()):
+            raise KnnrsError("a worker has another release of knnrs than this process, or lacks its extras")
+        # The facts need a decode even where no kind does.
+        self._areas = [kind.max_pixels for kind in self._kinds] or [SHARED_PIXELS]
+        self._keys = keys
+        self._pictures: list[Decoded] = []
+
+    def add_file(self, file: BufferedReader) -> Reading:
+        before = os.fstat(file.fileno())
+        decoded = self._decode(file, file.name)
         file.seek(0)
-        return decode_file(file, enough_pixels, file.name)
+        digest = digest_of_file(file, file.name)
+        after = os.fstat(file.fileno())
+        if (before.st_size, before.st_mtime_ns) != (after.st_size, after.st_mtime_ns):
+            return Reading(problem="it changed while it was being read", retry=True)
+        return self._add(decoded, digest, after.st_size)
 
-    before = os.fstat(file.fileno())
-    decoded = decode_at(read, areas)
-    file.seek(0)
-    digest = digest_of_file(file, file.name)
-    after = os.fstat(file.fileno())
-    if (before.st_size, before.st_mtime_ns) != (after.st_size, after.st_mtime_ns):
-        return Reading(problem="it changed while it was being read", retry=True)
-    pictures[file.name] = decoded
-    picture = decoded[areas[0]]
-    facts = np.array([[after.st_size, picture.width, picture.height, picture.frames]], np.int64)
-    return Reading(digest, {FACTS_KEY: {"facts": facts}})
+    def add_member(self, member: MemberBytes) -> Reading:
+        try:
+            return self._add(self._decode(BytesIO(member.data), member.path), member.digest, len(member.data))
+        except (OSError, MemoryError) as error:
+            return failure(error)
+
+    def with_features(self, readings: list[Reading]) -> list[Reading]:
+        """Completes what the `add` methods gave, in their order."""
+        decoded = (reading for reading in readings if reading.problem is None)
+        for reading, extraction in zip(decoded, extract_batch(self._pictures, self._kinds), strict=True):
+            reading.features.update(zip(self._keys, extraction.features, strict=False))
+            # One odd picture must not keep a whole library from being indexed.
+            if extraction.error is not None:
+                failed = self._kinds[len(extraction.features)]
+                reading.problem = f"its {failed.name} features cannot be computed ({extraction.error!r})"
+                reading.retry = True
+        return readings
+
+    def _decode(self, file: IO[bytes], name: str) -> Decoded:
+        def read(enough_pixels: int | None) -> Picture:
+            file.seek(0)
+            return decode_file(file, enough_pixels, name)
+
+        return decode_at(read, self._areas)
+
+    def _add(self, decoded: Decoded, digest: bytes, size: int) -> Reading:
+        self._pictures.append(decoded)
+        picture = decoded[self._areas[0]]
+        facts = np.array([[size, picture.width, picture.height, picture.frames]], np.int64)
+        return Reading(digest, {FACTS_KEY: {"facts": facts}})
 
 
 def _attempt(path: str, read: Callable[[BufferedReader], Reading]) -> Reading:
@@ -83,5 +125,5 @@ def _attempt(path: str, read: Callable[[BufferedReader], Reading]) -> Reading:
                 return Reading(problem=error.reason if is_picture or promises_picture(path) else QUIET)
     except OSError as error:
         return Reading(problem=describe(error) if promises_picture(path) else QUIET, retry=True)
-    except MemoryError:
-        return Reading(problem="there is not enough memory to read it", retry=True)
+    except MemoryError as error:
+        return failure(error)

@@ -2,7 +2,7 @@
 
 import hashlib
 import os
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from functools import cached_property, lru_cache
 from pathlib import Path
@@ -13,9 +13,12 @@ from numpy.typing import NDArray
 
 from knnrs.errors import CorruptFileError, StoreError
 from knnrs.features.registry import FACTS_KEY, kind_named
-from knnrs.images.source import RereadableSource
+from knnrs.images.source import location_of
 from knnrs.results import Skipped
+from knnrs.sources.archives.names import WITHIN
+from knnrs.sources.source import Source
 from knnrs.sources.walk import Exclusions
+from knnrs.store.catalogue import Catalogue
 from knnrs.store.directory import Store
 from knnrs.store.feature_table import FeatureTable, find_sorted
 from knnrs.store.index_cache import OWN_SCOPE, IndexName, lasting_directory, load_or_build
@@ -23,33 +26,64 @@ from knnrs.store.segments import DIGEST, Segment, digest_array, key_of
 
 T = TypeVar("T")
 
+_WITHIN = WITHIN.encode()
+
 
 class StoredFolder(NamedTuple):
-    """One folder of a collection."""
+    """One source of a collection."""
 
     store: Store
     exclusions: Exclusions
+    source: Source
 
 
 class StoreState:
-    """What one store's catalogue said at one moment. `digests` is sorted, and has one for each of `names`."""
+    """What one store's catalogue said at one moment. `digests` is sorted, and has one for each of `names`.
+
+    Members that an earlier update read are hidden if the source does not open archives.
+    """
 
     def __init__(self, folder: StoredFolder) -> None:
         self.folder = folder
-        store, exclusions = folder
+        store, exclusions, source = folder
         pictures: list[tuple[bytes, bytes]] = []
         skipped: list[tuple[str, str, bool]] = []
         self.segment_names: list[str] = []
+        self.opens_archives = False
         if store.exists():
             with store.reading() as catalogue:
                 pictures, skipped = catalogue.pictures(), catalogue.skipped()
                 self.segment_names = catalogue.segments()
+                names = _all_names(pictures, skipped, catalogue)
+                self.opens_archives = source.opens_archives(name for name in names if self._is_file(name))
+        if not self.opens_archives:
+            pictures = [row for row in pictures if row[1].find(_WITHIN) < 0]
         if exclusions:
             pictures = [row for row in pictures if os.fsdecode(row[1]) not in exclusions]
         self.digests = digest_array([row[0] for row in pictures])
         self.names = [row[1] for row in pictures]
-        self.skipped = [Skipped(store.root / name, why) for name, why, _ in skipped if name not in exclusions]
+        self.skipped = [Skipped(source.path(name), why) for name, why, _ in skipped if self.shows(name)]
         self._segments: dict[str, list[Segment]] = {}
+
+    def shows(self, name: str) -> bool:
+        return (self.opens_archives or WITHIN not in name) and name not in self.folder.exclusions
+
+    def unread(self) -> list[str]:
+        """The names that the store now lists beside its pictures."""
+        if not self.folder.store.exists():
+            return []
+        with self.folder.store.reading() as catalogue:
+            names = [*(row[0] for row in catalogue.skipped()), *catalogue.passed_over()]
+        return list(filter(self.shows, names))
+
+    def labels(self) -> dict[Path, str]:
+        source = self.folder.source
+        return {
+            source.path(name): label for name, label in source.labels(map(os.fsdecode, self.names)).items()
+        }
+
+    def _is_file(self, name: str) -> bool:
+        return WITHIN not in name and name not in self.folder.exclusions
 
     def segments(self, key: str) -> list[Segment]:
         """The segments of this key that can be opened. Once open, they outlive their deletion."""
@@ -62,10 +96,20 @@ class StoreState:
             self._segments[key] = segments
         return self._segments[key]
 
-    def paths(self, digest: NDArray[np.bytes_]) -> list[Path]:
-        """The files of the one digest in this array."""
+    def paths(self, digest: NDArray[np.bytes_], *, members: bool) -> list[Path]:
+        """The members, or else the files, of the one digest in this array."""
         start, stop = self.digests.searchsorted(digest)[0], self.digests.searchsorted(digest, "right")[0]
-        return [self.folder.store.root / os.fsdecode(name) for name in self.names[start:stop]]
+        names = map(os.fsdecode, self.names[start:stop])
+        return [self.folder.source.path(name) for name in names if (WITHIN in name) == members]
+
+
+def _all_names(
+    pictures: Iterable[tuple[bytes, bytes]], skipped: Iterable[tuple[str, str, bool]], catalogue: Catalogue
+) -> Iterator[str]:
+    """Lazily, since the first picture mostly settles the question."""
+    yield from (os.fsdecode(row[1]) for row in pictures)
+    yield from (row[0] for row in skipped)
+    yield from catalogue.passed_over()
 
 
 class Snapshot:
@@ -146,38 +190,54 @@ class Snapshot:
 
     def names(self, item: int) -> list[Path]:
         """Every path that leads to an item's bytes."""
-        return [path for state in self._states for path in state.paths(self._digests[[item]])]
+        return self._file_names(item) + self.members(item)
 
-    def paths(self, item: int) -> list[Path]:
+    def _file_names(self, item: int) -> list[Path]:
+        return [path for state in self._states for path in state.paths(self._digests[[item]], members=False)]
+
+    def files(self, item: int) -> list[Path]:
         """The files that hold an item. A file that links give several names is listed once."""
-        paths = self.names(item)
+        paths = self._file_names(item)
         return paths if len(paths) == 1 else distinct_files(paths)
 
-    def source(self, item: int) -> RereadableSource:
-        """An item's picture for `read_image`, wherever it lies. Its path need not be that of a file."""
+    def members(self, item: int) -> list[Path]:
+        """The members and rows that hold an item, and the pictures in memory."""
+        states = (state for state in self._states if state.opens_archives)
+        found = (path for state in states for path in state.paths(self._digests[[item]], members=True))
+        return list(dict.fromkeys(found))
+
+    def paths(self, item: int) -> list[Path]:
+        """An item's files, and then its members. `read_image` reads each."""
+        return self.files(item) + self.members(item)
+
+    def source(self, item: int) -> Path:
+        """An item's picture for `read_image`. `read_members` is quicker for many in compressed archives."""
         return self.paths(item)[0]
 
-    def source_at(self, path: Path) -> RereadableSource:
-        """`source` for one of the collection's paths."""
-        return path
-
     def all_paths(self) -> list[Path]:
-        """The `paths` of all the items, sorted."""
+        """The `paths` of all the items, sorted. Pictures in memory are in the order they were given in."""
         copied = self.copied()
         paths = [path for item in copied for path in self.paths(item)]
         for state in self._states:
             (alone,) = np.nonzero(find_sorted(self._digests[copied], state.digests) < 0)
-            paths += [state.folder.store.root / os.fsdecode(state.names[row]) for row in alone.tolist()]
-        return sorted(paths, key=lambda path: path.parts)
+            paths += [state.folder.source.path(os.fsdecode(state.names[row])) for row in alone.tolist()]
+        return sorted(paths, key=lambda path: location_of(path).parts)
 
-    def unread_paths(self) -> list[Path]:
-        """What the stores now list beside the items: videos, skipped files, and all other files, sorted."""
-        paths: set[Path] = set()
-        for store, exclusions in (state.folder for state in self._states if state.folder.store.exists()):
-            with store.reading() as catalogue:
-                names = [name for name, entry in catalogue.entries().items() if entry.problem is not None]
-            paths.update(store.root / name for name in names if name not in exclusions)
+    def unread_paths(self, *, members: bool = False) -> list[Path]:
+        """The files, or else the members, that the stores now list beside the items, sorted.
+
+        They are videos, skipped files and all others. An archive is a file, whether it was opened or not.
+        """
+        paths = {
+            state.folder.source.path(name)
+            for state in self._states
+            for name in state.unread()
+            if bool(name.partition(WITHIN)[2]) == members
+        }
         return sorted(paths)
+
+    def skipped_paths(self) -> set[Path]:
+        return {skipped.path for state in self._states for skipped in state.skipped}
 
     def copied(self) -> NDArray[np.int64]:
         """The items that have several names, which may yet be links to one file."""

@@ -1,4 +1,4 @@
-"""Brings one store into line with its folder, at a cost that follows what has changed."""
+"""Brings one store into line with its source, at a cost that follows what has changed."""
 
 import logging
 import os
@@ -11,13 +11,16 @@ from knnrs.features.registry import FACTS_KEY, FeatureKind
 from knnrs.images.formats import decoder_abilities
 from knnrs.progress import stage
 from knnrs.results import Changes
-from knnrs.sources.walk import Exclusions, Listing, is_video, list_folder, promises_picture, require_folder
+from knnrs.sources.archives.names import WITHIN, file_of
+from knnrs.sources.walk import Exclusions, Listing, is_media
 from knnrs.store.catalogue import NO_STAMP, QUIET, Entry
 from knnrs.store.compaction import compact
 from knnrs.store.directory import Store
 from knnrs.store.ingest import Ingest
+from knnrs.store.member_ingest import MemberIngest
 from knnrs.store.migration import convert_predecessors, has_stand_ins
 from knnrs.store.reuse import borrow_features, take_over_moved_store
+from knnrs.store.snapshot import StoredFolder
 from knnrs.store.writer import Writer
 
 log = logging.getLogger(__name__)
@@ -25,18 +28,17 @@ log = logging.getLogger(__name__)
 _KEPT = '. In case its drive is not mounted, its features are kept; "knnrs forget" deletes them'
 
 
-def update_store(
-    store: Store, exclusions: Exclusions, kinds: Sequence[FeatureKind], executor: Executor | None
-) -> Changes:
-    """Records the folder's files as they are now, and computes `kinds` for the pictures that are new."""
-    listing = _list(store, exclusions)
+def update_store(folder: StoredFolder, kinds: Sequence[FeatureKind], executor: Executor | None) -> Changes:
+    """Records the source's files as they are now, and computes `kinds` for the pictures that are new."""
+    store, exclusions, _ = folder
+    listing = _list(folder)
     if _is_current(store, exclusions, listing) and not has_stand_ins(store, kinds):
         return Changes()
     if not store.directory.exists():
         take_over_moved_store(store, listing)
     with store.writing() as waited:
         if waited:
-            listing = _list(store, exclusions)
+            listing = _list(folder)
         with store.changing() as catalogue:
             if catalogue.setting("decoder") != decoder_abilities():
                 catalogue.retry_all()
@@ -49,24 +51,25 @@ def update_store(
             unread = _reconcile(writer, listing, exclusions)
             ingest = Ingest(writer, kinds, executor)
             ingest.add(unread)
+            if listing.archives:
+                MemberIngest(ingest, executor).add(listing, lambda name: name not in exclusions)
             if has_stand_ins(store, kinds):
-                ingest.complete(lambda name: name not in exclusions)
+                _complete(ingest, listing, exclusions, executor)
         _tidy(writer, kinds)
         with store.changing() as catalogue:
             catalogue.set(listing=_fingerprint(store, exclusions, listing))
     return _count_changes(before, writer.entries)
 
 
-def complete_store(
-    store: Store, exclusions: Exclusions, kinds: Sequence[FeatureKind], executor: Executor | None
-) -> None:
+def complete_store(folder: StoredFolder, kinds: Sequence[FeatureKind], executor: Executor | None) -> None:
     """Computes the features of `kinds` that the store's pictures lack, without looking for other changes."""
+    store = folder.store
     if convert_predecessors(store, kinds):
         return
-    _list(store, exclusions)  # Otherwise an unmounted drive would have every picture marked as skipped.
+    listing = _list(folder)  # Otherwise an unmounted drive would have every picture marked as skipped.
     with store.writing():
         with Writer(store) as writer:
-            Ingest(writer, kinds, executor).complete(lambda name: name not in exclusions)
+            _complete(Ingest(writer, kinds, executor), listing, folder.exclusions, executor)
         with store.reading() as catalogue:
             # After an interrupted update, features with no file may belong to one that has only moved.
             settled = bool(catalogue.setting("listing"))
@@ -88,14 +91,26 @@ def repair_store(store: Store) -> bool:
         return len(store.open_segments(verify=True)) < live or not sound
 
 
-def _list(store: Store, exclusions: Exclusions) -> Listing:
-    require_folder(store.root, _KEPT if store.exists() else "")
+def _complete(ingest: Ingest, listing: Listing, exclusions: Exclusions, executor: Executor | None) -> None:
+    ingest.complete(lambda name: name not in exclusions)
+    MemberIngest(ingest, executor).complete(lambda name: name not in exclusions and _counts(name, listing))
+
+
+def _counts(name: str, listing: Listing) -> bool:
+    """False for a member of an archive that is there but is not opened. What is known of it is kept."""
+    archive = file_of(name)
+    return archive == name or archive in listing.archives or archive not in listing.stamps
+
+
+def _list(folder: StoredFolder) -> Listing:
+    store, exclusions, source = folder
+    source.require(_KEPT if store.exists() else "")
     with stage("Listing files"):
-        listing = list_folder(store.root, exclusions)
-    has_media = any(promises_picture(name) or is_video(name) for name in listing.stamps)
-    if store.exists() and not listing.any_excluded and not has_media:
+        listing = source.listing(exclusions)
+    has_media = listing.archives or any(map(is_media, listing.stamps))
+    if store.exists() and store.root.is_dir() and not listing.any_excluded and not has_media:
         with store.reading() as catalogue:
-            pictures = {name for name, entry in catalogue.entries().items() if entry.digest}
+            pictures = {file_of(name) for name, entry in catalogue.entries().items() if entry.digest}
         if pictures and pictures.isdisjoint(listing.stamps):
             raise FolderUnavailableError(f"{store.root}: the folder has no pictures any more{_KEPT}")
     return listing
@@ -111,8 +126,9 @@ def _is_current(store: Store, exclusions: Exclusions, listing: Listing) -> bool:
     fingerprint = _fingerprint(store, exclusions, listing)
     with store.reading() as catalogue:
         return catalogue.setting("listing") == fingerprint and not any(
-            retry and name not in exclusions and os.access(store.root / name, os.R_OK)
+            os.access(store.root / file_of(name), os.R_OK)
             for name, _, retry in catalogue.skipped()
+            if retry and name not in exclusions and _counts(name, listing)
         )
 
 
@@ -120,7 +136,9 @@ def _reconcile(writer: Writer, listing: Listing, exclusions: Exclusions) -> dict
     """Records what the listing alone shows, and returns the files that have to be read."""
     entries = writer.entries
     absent = {
-        name: entries[name] for name in entries.keys() - listing.stamps.keys() if name not in exclusions
+        name: entries[name]
+        for name in entries.keys() - listing.stamps.keys()
+        if name not in exclusions and not _is_in_listed_archive(name, listing)
     }
     # Files in a renamed folder keep their inode and all their times.
     by_identity = {(entry.inode, entry.stamp): entry for entry in absent.values() if entry.problem is None}
@@ -143,6 +161,14 @@ def _reconcile(writer: Writer, listing: Listing, exclusions: Exclusions) -> dict
     writer.commit()
     writer.drop_entries(list(absent))
     return unread
+
+
+def _is_in_listed_archive(name: str, listing: Listing) -> bool:
+    """Whether such a member is still there, only a pass over its archive can tell."""
+    archive, _, member = name.partition(WITHIN)
+    if member and listing.members is not None:
+        return name in listing.members
+    return archive != name and (archive in listing.archives or archive in listing.stamps)
 
 
 def _tidy(writer: Writer, kinds: Sequence[FeatureKind]) -> None:

@@ -4,12 +4,12 @@ from pathlib import Path
 
 import click
 
-from knnrs.cli.options import FILE, Output, output_options
+from knnrs.cli.options import PICTURE, Output, output_options
 
 
 @click.command("compare")
-@click.argument("image", type=FILE)
-@click.argument("other", type=FILE)
+@click.argument("image", type=PICTURE)
+@click.argument("other", type=PICTURE)
 @output_options
 def command(image: Path, other: Path, output: Output) -> None:
     """Align two pictures, compare them, and say how OTHER differs from IMAGE.

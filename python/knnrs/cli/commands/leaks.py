@@ -5,7 +5,7 @@ from pathlib import Path
 
 import click
 
-from knnrs.cli.options import FOLDER, Opener, Output, collection_options, note, output_options
+from knnrs.cli.options import FOLDER, Opener, Output, collection_options, end_check, note, output_options
 from knnrs.report.text import counted
 
 
@@ -25,12 +25,16 @@ def command(
     """
     from knnrs.dedup.pairs import KINDS, Pair
 
-    test, train = opener.open(test_folder, KINDS), opener.open(train_folder, KINDS)
+    test, train = (opener.open(folder, KINDS, archives=True) for folder in (test_folder, train_folder))
     for collection in (test, train):
         # "No leaks" must not be the answer to a wrong path.
         if not len(collection):
             raise ValueError(f"{collection.folders[0]} has no pictures")
-    if in_both := len(set(test.paths).intersection(train.paths)):
+    roots = (
+        *test.folders,
+        *train.folders,
+    )  # A file that a list names has leaked if the other side has it too.
+    if in_both := sum(all(map(path.is_relative_to, roots)) for path in set(test.paths) & set(train.paths)):
         note(f"The folders overlap: {counted(in_both, 'file')} in both, and no file is paired with itself.")
     pairs = test.pairs(train, executor=opener.executor)
     output.show(pairs.records(), Pair.FIELDS, ["kind", "path", "other", "change"], empty="No leaks.")
@@ -44,5 +48,4 @@ def command(
         from knnrs.report.pairs import leaks_context
 
         output.page("leaks.html", **leaks_context(pairs))
-    if pairs and fail_if_found:
-        raise SystemExit(1)
+    end_check(bool(pairs), fail_if_found, test, train)

@@ -28,11 +28,14 @@ def command(
     """
     from knnrs.dedup.missing import KINDS, Missing
 
-    checked = opener.open(folder, KINDS)
+    checked = opener.open(folder, KINDS, archives=False)
     # "Nothing is missing" must not be the answer to a card that is not mounted.
-    if not (count := len(checked) + len(checked.snapshot().unread_paths())):
+    snapshot = checked.snapshot()
+    others = {path for path in snapshot.unread_paths() if path not in checked.folders}
+    if not (count := len(checked) + len(others) + len(snapshot.unread_paths(members=True))):
         raise ValueError(f"{checked.folders[0]} has no files")
-    missing = checked.missing_from(opener.open(libraries, KINDS), executor=opener.executor)
+    library = opener.open(libraries, KINDS, archives=False)
+    missing = checked.missing_from(library, executor=opener.executor)
     table = ["path", "loses", *["closest"] * any(each.closest for each in missing)]
     output.show(missing.records(), Missing.FIELDS, table, empty="Nothing is missing.")
     if missing:

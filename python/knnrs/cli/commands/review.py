@@ -51,7 +51,8 @@ def command(
 
     # Mistyped folders are refused now, and not after an hour of indexing.
     Places.of(folders, prefer, keep)
-    quarantine = Quarantine(aside or folders[0] / _QUARANTINE, store=opener.store)
+    first = folders[0].parent if folders[0].is_file() else folders[0]
+    quarantine = Quarantine(aside or first / _QUARANTINE, store=opener.store)
 
     def begin(finder: DuplicateFinder) -> Review:
         if start_over:

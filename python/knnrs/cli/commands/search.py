@@ -4,7 +4,7 @@ from pathlib import Path
 
 import click
 
-from knnrs.cli.options import FILE, FOLDER, Opener, Output, collection_options, output_options
+from knnrs.cli.options import FOLDER, PICTURE, Opener, Output, collection_options, output_options
 from knnrs.images.decode import check_readable
 from knnrs.images.source import rereadable
 from knnrs.results import Matches
@@ -13,7 +13,7 @@ from knnrs.retrieval.rankers import RANKERS
 
 @click.command("search")
 @click.argument("folder", type=FOLDER)
-@click.argument("queries", metavar="QUERY...", type=FILE, nargs=-1, required=True)
+@click.argument("queries", metavar="QUERY...", type=PICTURE, nargs=-1, required=True)
 @click.option("-k", type=click.IntRange(min=1), default=10, show_default=True, help="Matches for each query.")
 @click.option(
     "--by", type=click.Choice(list(RANKERS)), default="content", help="What to compare (see above)."
