@@ -39,6 +39,7 @@ Folder: TypeAlias = str | os.PathLike[str]
 DEFAULT_FEATURES = ("content",)
 _QUERY_BATCH = 128
 _ATTEMPTS = 4
+_UNOPENED = "Archives not opened: %d, such as %s. Collection.open(folder, archives=True) reads them"
 
 _log = logging.getLogger(__name__)
 
@@ -50,9 +51,11 @@ class Collection:
     update found. It never writes to the folders.
     """
 
-    def __init__(self, folders: Sequence[StoredFolder], features: Sequence[str]) -> None:
+    def __init__(
+        self, folders: Sequence[StoredFolder], features: Sequence[str], archives: bool | None = None
+    ) -> None:
         self.changes = Changes()
-        self._folders = folders
+        self._folders, self._archives = folders, archives
         self._kinds: set[str] = set()
         self._rankers: set[Ranker] = set()
         # "color" is both. Unless other kinds are named, it means all that the search by colour needs.
@@ -104,7 +107,7 @@ class Collection:
         for folder in stored:
             if not folder.store.exists():
                 folder.source.check()
-        collection = cls(stored, DEFAULT_FEATURES if features is None else _strings(features))
+        collection = cls(stored, DEFAULT_FEATURES if features is None else _strings(features), archives)
         if update:
             collection.update(executor)
         else:
@@ -289,8 +292,9 @@ class Collection:
         if against is not None:
             against._require_folders()
             # "No leaks" must not be the answer for pictures that were never looked at.
-            if unopened := self.unopened + against.unopened:
-                _log.warning("Archives not read, as %s: %d. Use archives=True", unopened[0], len(unopened))
+            unopened = [path for each in (self, against) if each._archives is None for path in each.unopened]
+            if unopened:
+                _log.warning(_UNOPENED, len(unopened), unopened[0])
 
         def work() -> Results[Pair]:
             others = None if against is None else against._snapshot(pairs.KINDS, executor)

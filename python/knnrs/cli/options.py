@@ -35,6 +35,7 @@ __all__ = [
     "PICTURE",
     "Opener",
     "Output",
+    "archives_among_photos",
     "collection_options",
     "end_check",
     "format_options",
@@ -129,11 +130,17 @@ class Opener:
                     raise ValueError(f"{folder} has not been indexed: run this without --no-update")
         _note_skipped_briefly(collection.skipped)
         # A backup among many photos is not worth a line each time. Shards beside one title picture are.
-        if archives is None and 0 < len(collection) <= len(unopened := collection.unopened):
+        unopened = collection.unopened if self.update and self.archives is None else []
+        if unopened and len(unopened) >= len(collection.snapshot()):
             note(f"Not opened: {counted(len(unopened), 'archive')}; --archives reads them")
         if changes := [f"{count:,} {word}" for word, count in collection.changes._asdict().items() if count]:
             note(f"Indexed: {', '.join(changes)}")
         return collection
+
+
+def archives_among_photos(folders: Iterable[Path]) -> bool | None:
+    """The default of the commands that free space. Beside other folders, one of archives is a backup."""
+    return False if sum(map(Path.is_dir, folders)) > 1 else None
 
 
 def note_unread(*collections: Collection) -> str:

@@ -9,6 +9,7 @@ from knnrs.cli.options import (
     FOLDER,
     Opener,
     Output,
+    archives_among_photos,
     collection_options,
     keep_option,
     note,
@@ -54,7 +55,7 @@ def command(
     from knnrs.dedup.places import Places
 
     Places.of(folders, prefer, keep)  # A mistyped folder is refused now, and not after an hour of indexing.
-    photos = opener.open(folders, KINDS)
+    photos = opener.open(folders, KINDS, archives=archives_among_photos(folders))
     groups = photos.duplicates(prefer, keep=keep, removable_only=False, executor=opener.executor)
     removable = only_removable(groups)
     listed = groups if everything else removable

@@ -6,7 +6,15 @@ from pathlib import Path
 
 import click
 
-from knnrs.cli.options import FOLDER, Opener, collection_options, keep_option, note, prefer_option
+from knnrs.cli.options import (
+    FOLDER,
+    Opener,
+    archives_among_photos,
+    collection_options,
+    keep_option,
+    note,
+    prefer_option,
+)
 from knnrs.cli.threads import threads_option
 from knnrs.report.text import counted
 
@@ -59,7 +67,7 @@ def command(
             finder.forget_decisions()
         return Review(finder, quarantine)
 
-    photos = opener.open(folders, KINDS)
+    photos = opener.open(folders, KINDS, archives=archives_among_photos(folders))
     server = ReviewServer(photos.with_duplicate_finder(begin, prefer, keep=keep, executor=opener.executor))
     click.echo(server.url)
     note("The review is at that address until you press Ctrl-C.")

@@ -48,7 +48,8 @@ def labels(path: Path) -> dict[str, str]:
         if (chosen := next(iter(named + typed), None)) is None:
             return {}
         values = file.read([chosen]).column(0).to_pylist()
-        if classes := dict(enumerate(features.get(chosen, {}).get("names", ()))):
+        if chosen in typed:
+            classes = dict(enumerate(features[chosen]["names"]))
             values = [classes.get(value) for value in values]
         return {
             name: str(value)
