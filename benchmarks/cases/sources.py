@@ -11,6 +11,8 @@ from benchmarks.harness import case, data_folder, scratch_folders, show_figure
 from tests.archives import pack
 
 ROUNDS = 2
+# The same pixels under other hashes, as arrays have them.
+CONTROL = "folder with a byte added to each file"
 LIMITS = {"p.tar": 1.2, "p.zip": 1.2, "p.parquet": 1.2, "arrays": 1.2}
 
 
@@ -26,15 +28,20 @@ def pairs_by_row(open_collection: Callable[[], knnrs.Collection]) -> tuple[dict,
 
 def compare_sources(paths: list[Path]) -> None:
     files = {f"{number:06}{path.suffix}": path.read_bytes() for number, path in enumerate(paths)}
+    padded = {name: data + b"\0" for name, data in files.items()}
     arrays = [knnrs.read_image(path) for path in paths]
     runs: dict[str, list[tuple[dict, float, float]]] = {}
     for _ in range(ROUNDS):
-        for name in ("folder", "p.tar", "p.zip", "p.parquet", "p.tar.gz", "arrays"):
+        for name in ("folder", "p.tar", "p.zip", "p.parquet", "p.tar.gz", "arrays", CONTROL):
             with scratch_folders() as (folder, store):
                 if name == "arrays":
                     opening = partial(knnrs.Collection.from_images, arrays)
                 else:
-                    opening = partial(knnrs.Collection.open, pack(folder / name, files), store=store)
+                    opening = partial(
+                        knnrs.Collection.open,
+                        pack(folder / name, padded if name == CONTROL else files),
+                        store=store,
+                    )
                 runs.setdefault(name, []).append(pairs_by_row(opening))
     expected = runs["folder"][0][0]
     clock, cpu = ({name: min(run[at] for run in each) for name, each in runs.items()} for at in (1, 2))
@@ -43,11 +50,14 @@ def compare_sources(paths: list[Path]) -> None:
     )
     for name in list(runs)[1:]:
         found = runs[name][0][0]
-        # Arrays have other hashes, so their items come in another order, and they have no JPEG tables.
-        differing = len(found.keys() ^ expected.keys())
-        show_figure(f"{name}: pairs that only one of them finds", differing, at_most=0)
+        differing = [found.get(pair) or expected[pair] for pair in found.keys() ^ expected.keys()]
+        similar = differing.count("similar")
+        show_figure(f"{name}: versions that only one of them finds", len(differing) - similar, at_most=0)
+        # Items are numbered by their hashes, and the weakest pairs depend on that order.
+        most = None if name in ("arrays", CONTROL) else 0
+        show_figure(f"{name}: similar pairs that only one of them finds", similar, at_most=most)
         other_kind = sum(found[pair] != expected[pair] for pair in found.keys() & expected.keys())
-        show_figure(f"{name}: pairs of another kind", other_kind)
+        show_figure(f"{name}: pairs of another kind", other_kind, at_most=most)
         show_figure(
             f"{name}: time over the folder's", clock[name] / clock["folder"], at_most=LIMITS.get(name)
         )

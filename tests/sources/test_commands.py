@@ -79,6 +79,15 @@ def test_the_other_commands():
     assert "Deleted the store" in run("forget test.zip").stderr
 
 
+def test_classify_learns_from_an_archive_and_labels_shards(related, tmp_path):
+    files = list(related.items())
+    pack(tmp_path / "shards/0.tgz", files[2:6])
+    for classes, accuracy in ((("cat", "dog"), "100.0%"), (("dog", "cat"), "0.0%")):
+        examples = {f"{classes[row // 2]}/{row}.png": data for row, (_, data) in enumerate(files[2:6])}
+        result = run(f"classify {pack(tmp_path / 'a.zip', examples)} {tmp_path / 'shards'}")
+        assert "Learnt 2 classes" in result.stderr and f"Accuracy: {accuracy}" in result.stderr
+
+
 def test_backups_are_left_alone_when_space_is_to_be_freed(passes):
     assert "archive" not in run("duplicates train").stderr
     assert run("duplicates train shards --all --csv").stdout.count("\n") == 1 and passes == []

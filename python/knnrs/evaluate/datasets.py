@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from knnrs.sources.label_csv import labels_by_path
+from knnrs.sources.packed import packed_pictures
 from knnrs.sources.walk import find_pictures
 
 _HOLIDAYS_NAME = re.compile(r"(1\d{3})(\d{2})")
@@ -54,8 +55,13 @@ def read_class_folders(folder: str | os.PathLike[str]) -> LabelledPictures:
     """Labels each picture, at any depth, with the name of the subfolder of `folder` that it is in.
 
     Where the subfolders are only `train`, `test` and `val`, the folders inside those are the classes.
+    An archive, or a folder of nothing but archives, has the labels that `Collection.labels` gives.
     """
     root = Path(folder).resolve()
+    if packed := packed_pictures(folder):
+        if not (found := {path: label for path, label in packed.items() if label is not None}):
+            raise ValueError(f"{folder} has no labels: no class folders, .cls members or label column")
+        return _labelled(found, unlabelled=[path for path in packed if path not in found])
     folders = {path: path.relative_to(root).parts[:-1] for path in picture_paths(root)}
     is_split = {names[0].lower() for names in folders.values() if names} <= _SPLIT_FOLDERS
     depth = 1 if is_split and any(len(names) > 1 for names in folders.values()) else 0

@@ -7,6 +7,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from knnrs.estimators.nbnn.predictions import Prediction
+from knnrs.sources.archives.names import is_archive
+from knnrs.sources.packed import packed_pictures
 from knnrs.sources.walk import find_pictures
 
 
@@ -49,8 +51,11 @@ def pictures_and_truths(targets: Sequence[Path], classes: Iterable[str]) -> dict
     The outermost such folder below a target counts, or else the target itself.
     """
     by_name = {_comparable(name): name for name in classes}
-    truths = {}
+    truths: dict[Path, str | None] = {}
     for target in targets:
+        if (target.is_dir() or is_archive(target.name)) and (packed := packed_pictures(target)):
+            truths |= {path: by_name.get(_comparable(label or "")) for path, label in packed.items()}
+            continue
         # A picture that is a link belongs to the folder that holds the link.
         root = target.resolve() if target.is_dir() else target.parent.resolve()
         for path in find_pictures(root) if target.is_dir() else [root / target.name]:

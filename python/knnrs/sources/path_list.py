@@ -12,8 +12,8 @@ LIST_SUFFIXES = (".csv", ".tsv", ".txt")
 
 class PathListSource(Source):
     def listing(self, exclusions: Exclusions) -> Listing:
-        listing = Listing(members=set())
-        assert listing.members is not None
+        members: set[str] = set()
+        listing = Listing(members=members)
         for entry in read_entries(self.root):
             name = str(entry.path)
             if name in exclusions:
@@ -22,7 +22,7 @@ class PathListSource(Source):
                 listing.problems[name] = "no such file (paths start from the list's folder)"
             elif place := split_path(entry.path):
                 listing.archives[str(place[0])] = stamp_of(place[0].stat())
-                listing.members.add(f"{place[0]}{WITHIN}{place[1]}")
+                members.add(f"{place[0]}{WITHIN}{place[1]}")
             else:
                 status = entry.path.stat()
                 listing.stamps[name], listing.inodes[name] = stamp_of(status), status.st_ino

@@ -9,6 +9,7 @@ from knnrs.estimators.nbnn.presets import DEFAULT_PRESET, PRESETS, preset_classi
 from knnrs.evaluate.datasets import read_class_folders, read_label_csv
 from knnrs.evaluate.scorecard import Scorecard, pictures_and_truths
 from knnrs.report.text import counted
+from knnrs.sources.archives.names import is_archive
 
 _FIELDS = ("path", "label", "margin", "runner_up", "truth", "reason")
 _CONFUSIONS_SHOWN = 10
@@ -44,7 +45,8 @@ def command(
     The margin is a label's lead over the runner-up: near 0 is a guess. If the pictures lie in folders named
     after the classes, the accuracy and the commonest confusions are reported too.
     """
-    examples = read_label_csv(labelled) if labelled.is_file() else read_class_folders(labelled)
+    is_list = labelled.is_file() and not is_archive(labelled.name)
+    examples = read_label_csv(labelled) if is_list else read_class_folders(labelled)
     classes = sorted(set(examples.labels))
     if len(classes) < 2:
         raise ValueError(f"{labelled} has only the class {classes[0]}: at least two are needed")

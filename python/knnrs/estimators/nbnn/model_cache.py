@@ -14,6 +14,7 @@ from knnrs.estimators.nbnn import extraction
 from knnrs.estimators.nbnn.base import DescriptorClassifier
 from knnrs.estimators.nbnn.feature_cache import cached_extractor
 from knnrs.features.dino import Dino
+from knnrs.sources.archives.names import split_path
 from knnrs.store.directory import Store
 
 Model = TypeVar("Model", bound=DescriptorClassifier)
@@ -73,7 +74,8 @@ def _stamp(path: Path) -> tuple[int, int, int] | None:
     try:
         status = path.stat()
     except OSError:
-        return None
+        place = split_path(path)
+        return place and _stamp(place[0])
     return status.st_size, status.st_mtime_ns, status.st_ctime_ns
 
 
