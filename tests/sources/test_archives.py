@@ -32,7 +32,7 @@ def numbered(pictures):
 def test_odd_names(name, small, library):
     given = ["x.jpg", "x.jpg", "x (2).jpg", "../up.jpg", "/root.jpg", "./a\\b.jpg", "bare", "写真.jpg"]
     hidden = ["__MACOSX/._x.jpg", "a/._b.jpg", ".git/c.jpg", "@eaDir/d.jpg"]
-    others = [("inner.zip", b"PK"), ("notes.txt", b"text"), ("empty.jpg", b""), ("cut.jpg", small[0][:900])]
+    others = [("inner.zip", b"PK"), ("car.txt", b"BMW i3"), ("empty.jpg", b""), ("cut.jpg", small[0][:900])]
     photos = library.open(pack(library.folder / name, [*zip(given + hidden, small, strict=True), *others]))
     expected = ["x.jpg", "x (2).jpg", "x (2) (2).jpg", "__/up.jpg", "root.jpg", "a/b.jpg", "bare", "写真.jpg"]
     assert sorted(names(photos)) == sorted(expected)

@@ -88,8 +88,20 @@ class PairVerifier:
                     jobs.append((pair, quick, new))
                 elif known.kind != "unrelated":
                     self.related[key] = known
-        # An archive is read from front to back, so pairs that turn out to need its members wait for a pass.
-        if waiting := self._run(jobs, with_members=False):
+        self._schedule(jobs)
+
+    def _schedule(self, jobs: Iterable[_Job]) -> None:
+        """An archive is read from front to back, so the pairs that need its members wait for one pass.
+
+        Likely pairs mostly do. The others are tried without, and few of them get as far as the pixels.
+        """
+        first: list[_Job] = []
+        waiting: list[_Job] = []
+        for job in jobs:
+            pair, quick, _ = job
+            waits = not quick and any(map(Snapshot.members, self.snapshots, pair))
+            (waiting if waits else first).append(job)
+        if waiting := sorted(waiting + self._run(first, with_members=False), key=lambda job: job[0]):
             for side, snapshot in enumerate(self.snapshots[: 1 if self.within else 2]):
                 items = (item for pair, _, _ in waiting for item in (pair if self.within else [pair[side]]))
                 self._members.fetch(snapshot, items)

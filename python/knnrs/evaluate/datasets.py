@@ -6,6 +6,7 @@ from collections import Counter
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from knnrs.sources.archives.names import is_archive
 from knnrs.sources.label_csv import labels_by_path
 from knnrs.sources.packed import packed_pictures
 from knnrs.sources.walk import find_pictures
@@ -40,9 +41,9 @@ class LabelledPictures:
 
 
 def read_labelled(source: str | os.PathLike[str]) -> LabelledPictures:
-    """Reads a CSV file, a folder with Holidays or UKBench names, or a folder of class folders."""
+    """Reads a CSV file, an archive, a folder with Holidays or UKBench names, or a folder of class folders."""
     if Path(source).is_file():
-        return read_label_csv(source)
+        return read_class_folders(source) if is_archive(os.fspath(source)) else read_label_csv(source)
     paths = picture_paths(source)
     if all(_UKBENCH_NAME.fullmatch(path.stem) for path in paths):
         return read_ukbench(source)

@@ -14,7 +14,7 @@ from functools import partial
 
 from knnrs.errors import MissingExtraError
 from knnrs.features.registry import FeatureKind
-from knnrs.images.formats import reads_heif
+from knnrs.images.formats import HEADER_BYTES, begins_like_picture, reads_heif
 from knnrs.parallel import map_within_bytes
 from knnrs.progress import Advance, stage
 from knnrs.sources.archives.member import Member
@@ -146,13 +146,14 @@ class MemberIngest:
         self._ends[archive + WITHIN] = Entry(stamp, problem=end.problem, retry=end.retry)
 
     def _check(self, name: str, member: Member, entry: Entry) -> MemberBytes | None:
+        is_promised = member.is_row or promises_picture(name)
         try:
             data = member.read_picture()
         except (OSError, MemoryError) as error:
             reading = failure(error)
             if is_archive(name):
                 reading.problem = "an archive within an archive is not read"
-            elif not (member.is_row or promises_picture(name)):
+            elif not is_promised:
                 reading.problem = QUIET
             self._ingest.record(name, entry, reading)
             return None
@@ -162,4 +163,5 @@ class MemberIngest:
             return None
         is_first = digest not in self._waiting
         self._waiting.setdefault(digest, {})[name] = entry
-        return MemberBytes(str(self._writer.store.root / name), digest, data) if is_first else None
+        is_expected = is_promised or begins_like_picture(data[:HEADER_BYTES])
+        return MemberBytes(name, digest, data, is_expected) if is_first else None

@@ -30,9 +30,12 @@ class Reading:
 
 
 class MemberBytes(NamedTuple):
-    path: str
+    """`is_expected` says that it is meant to be a picture, and does not only begin like one by chance."""
+
+    name: str
     digest: bytes
     data: bytes
+    is_expected: bool
 
 
 def hash_files(paths: Sequence[str]) -> list[Reading]:
@@ -84,9 +87,9 @@ class _Batch:
 
     def add_member(self, member: MemberBytes) -> Reading:
         try:
-            return self._add(self._decode(BytesIO(member.data), member.path), member.digest, len(member.data))
+            return self._add(self._decode(BytesIO(member.data), member.name), member.digest, len(member.data))
         except (OSError, MemoryError) as error:
-            return failure(error)
+            return failure(error) if member.is_expected else Reading(problem=QUIET)
 
     def with_features(self, readings: list[Reading]) -> list[Reading]:
         """Completes what the `add` methods gave, in their order."""
