@@ -6,8 +6,10 @@ from collections import Counter
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from knnrs.evaluate.label_csv import labels_by_path
-from knnrs.store.walk import find_pictures
+from knnrs.sources.archives.names import is_archive
+from knnrs.sources.label_csv import labels_by_path
+from knnrs.sources.packed import packed_pictures
+from knnrs.sources.walk import find_pictures
 
 _HOLIDAYS_NAME = re.compile(r"(1\d{3})(\d{2})")
 _UKBENCH_NAME = re.compile(r"ukbench(\d{5})", re.IGNORECASE)
@@ -39,9 +41,9 @@ class LabelledPictures:
 
 
 def read_labelled(source: str | os.PathLike[str]) -> LabelledPictures:
-    """Reads a CSV file, a folder with Holidays or UKBench names, or a folder of class folders."""
+    """Reads a CSV file, an archive, a folder with Holidays or UKBench names, or a folder of class folders."""
     if Path(source).is_file():
-        return read_label_csv(source)
+        return read_class_folders(source) if is_archive(os.fspath(source)) else read_label_csv(source)
     paths = picture_paths(source)
     if all(_UKBENCH_NAME.fullmatch(path.stem) for path in paths):
         return read_ukbench(source)
@@ -54,8 +56,13 @@ def read_class_folders(folder: str | os.PathLike[str]) -> LabelledPictures:
     """Labels each picture, at any depth, with the name of the subfolder of `folder` that it is in.
 
     Where the subfolders are only `train`, `test` and `val`, the folders inside those are the classes.
+    An archive, or a folder of nothing but archives, has the labels that `Collection.labels` gives.
     """
     root = Path(folder).resolve()
+    if packed := packed_pictures(folder):
+        if not (found := {path: label for path, label in packed.items() if label is not None}):
+            raise ValueError(f"{folder} has no labels: no class folders, .cls members or label column")
+        return _labelled(found, unlabelled=[path for path in packed if path not in found])
     folders = {path: path.relative_to(root).parts[:-1] for path in picture_paths(root)}
     is_split = {names[0].lower() for names in folders.values() if names} <= _SPLIT_FOLDERS
     depth = 1 if is_split and any(len(names) > 1 for names in folders.values()) else 0

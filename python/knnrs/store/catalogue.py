@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from knnrs.errors import CorruptFileError, NewerVersionError, StoreError
-from knnrs.store.walk import Stamp
+from knnrs.sources.walk import Stamp
 
 FORMAT_VERSION = 1
 _BUSY_SECONDS = 120
@@ -81,6 +81,12 @@ class Catalogue:
         """The name, reason and `retry` of every file that the user should hear about."""
         rows = self._sql.execute("SELECT name, problem, retry FROM files WHERE problem > '' ORDER BY name")
         return [(os.fsdecode(name), problem, bool(retry)) for name, problem, retry in rows]
+
+    def passed_over(self) -> list[str]:
+        """The names of the files that are no pictures, and that nobody need hear of."""
+        return [
+            os.fsdecode(name) for (name,) in self._sql.execute("SELECT name FROM files WHERE problem = ''")
+        ]
 
     def is_sound(self) -> bool:
         return bool(self._sql.execute("PRAGMA integrity_check(1)").fetchone()[0] == "ok")

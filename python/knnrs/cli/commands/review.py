@@ -6,7 +6,15 @@ from pathlib import Path
 
 import click
 
-from knnrs.cli.options import FOLDER, Opener, collection_options, keep_option, note, prefer_option
+from knnrs.cli.options import (
+    FOLDER,
+    Opener,
+    archives_among_photos,
+    collection_options,
+    keep_option,
+    note,
+    prefer_option,
+)
 from knnrs.cli.threads import threads_option
 from knnrs.report.text import counted
 
@@ -51,14 +59,15 @@ def command(
 
     # Mistyped folders are refused now, and not after an hour of indexing.
     Places.of(folders, prefer, keep)
-    quarantine = Quarantine(aside or folders[0] / _QUARANTINE, store=opener.store)
+    first = folders[0].parent if folders[0].is_file() else folders[0]
+    quarantine = Quarantine(aside or first / _QUARANTINE, store=opener.store)
 
     def begin(finder: DuplicateFinder) -> Review:
         if start_over:
             finder.forget_decisions()
         return Review(finder, quarantine)
 
-    photos = opener.open(folders, KINDS)
+    photos = opener.open(folders, KINDS, archives=archives_among_photos(folders))
     server = ReviewServer(photos.with_duplicate_finder(begin, prefer, keep=keep, executor=opener.executor))
     click.echo(server.url)
     note("The review is at that address until you press Ctrl-C.")
