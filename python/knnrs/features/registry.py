@@ -21,6 +21,7 @@ KINDS = {
     "color": "knnrs.features.color:COLOR",
     "quadtree": "knnrs.quadtree.stored:QUADTREE",
     "dino": "knnrs.features.dino:DINO",
+    "quality": "knnrs.features.quality:QUALITY",
 }
 # Kinds so cheap beside another that they come along with it, to spare a later command its own decode.
 COMPANIONS: dict[str, tuple[str, ...]] = {"sift": ("tiny_image",)}

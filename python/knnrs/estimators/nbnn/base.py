@@ -14,6 +14,7 @@ from sklearn.utils.validation import check_is_fitted, column_or_1d
 
 from knnrs.errors import NewerVersionError
 from knnrs.estimators.nbnn import extraction
+from knnrs.estimators.nbnn.class_means import ClassMeans
 from knnrs.estimators.nbnn.extraction import Extractor, PictureFeatures
 from knnrs.estimators.nbnn.fitted_model import FittedModel, Parameters, require_shapes
 from knnrs.estimators.nbnn.inverted_lists import InvertedLists
@@ -25,13 +26,13 @@ from knnrs.vectors.arguments import FilePath, Ids, Rows, as_bits, whole_number
 from knnrs.vectors.array_file import load_arrays, save_arrays
 
 Scores = NDArray[np.float64]
-_Encoded = tuple[PictureFeatures, tuple[Ids, Rows] | None]
+Encoded = tuple[PictureFeatures, tuple[Ids, Rows] | None]
 
 MODEL_VERSION = 1
 # Against the cosine of the embeddings, where the extractor gives both.
 _DESCRIPTOR_WEIGHT = 0.25
 # Descriptors are searched together, grouped by cell, until they ask for this many distances.
-_DISTANCES_PER_BATCH = 2_000_000
+DISTANCES_PER_BATCH = 2_000_000
 
 
 class DescriptorClassifier(ClassifierMixin, BaseEstimator, ABC):  # type: ignore[misc]
@@ -212,35 +213,46 @@ class DescriptorClassifier(ClassifierMixin, BaseEstimator, ABC):  # type: ignore
 
     def _scored(self, X: Iterable[Any]) -> Iterator[tuple[PictureFeatures, Scores | None]]:
         check_is_fitted(self)
+        encoded = self._encoded(enumerate(extraction.as_inputs(X, self.extractor_)))
+        return self._score_all(track(encoded, "Labelling", len(X) if isinstance(X, Sized) else None))
+
+    def _encoded(self, inputs: Iterable[tuple[int, Any]]) -> Iterator[Encoded]:
         fitted, probes = self._model, whole_number(self.probes, "probes")
 
-        def encode(picture: PictureFeatures) -> _Encoded:
+        def encode(picture: PictureFeatures) -> Encoded:
             if picture.problem is not None:
                 return picture, None
             require_shapes(picture, fitted.shapes)
             encoded = fitted.examples.codebook.encode(picture.descriptors, probes)
             return picture._replace(descriptors=np.empty((0, 0))), encoded
 
-        pictures = extraction.extract(enumerate(extraction.as_inputs(X, self.extractor_)), self.extractor_)
-        cells_per_batch = _DISTANCES_PER_BATCH // self._distances_per_row(fitted.examples.inverted_lists())
-        total = len(X) if isinstance(X, Sized) else None
-        batches = _batches(track(map_ordered(encode, pictures), "Labelling", total), cells_per_batch)
+        return map_ordered(encode, extraction.extract(inputs, self.extractor_))
+
+    def _score_all(self, pictures: Iterable[Encoded]) -> Iterator[tuple[PictureFeatures, Scores | None]]:
+        distances_per_row = self._distances_per_row(self._model.examples.inverted_lists())
+        batches = _batches(pictures, DISTANCES_PER_BATCH // distances_per_row)
         # Python's share of the extraction is serial, so the search of one batch runs beside the next's.
         return chain.from_iterable(map_ordered(self._score_batch, batches))
 
-    def _score_batch(self, batch: list[_Encoded]) -> list[tuple[PictureFeatures, Scores | None]]:
+    def _score_batch(self, batch: list[Encoded]) -> list[tuple[PictureFeatures, Scores | None]]:
         scores = np.empty((0, 0))
         if usable := [encoded for _, encoded in batch if encoded is not None]:
+            pictures = [picture for picture, encoded in batch if encoded is not None]
             cells, rows = (np.concatenate(arrays) for arrays in zip(*usable, strict=True))
             offsets = np.cumsum([0, *(len(rows) for _, rows in usable)])
-            scores = self._score(self._model.examples.inverted_lists(), cells, rows, offsets)
+            scores = self._score(self._lists_for(pictures, offsets), cells, rows, offsets)
             if means := self._model.class_means:
-                embeddings = np.array(
-                    [picture.embedding for picture, encoded in batch if encoded is not None]
-                )
-                scores = (1 - _DESCRIPTOR_WEIGHT) * means.cosines(embeddings) + _DESCRIPTOR_WEIGHT * scores
+                cosines = self._cosines(means, pictures)
+                scores = (1 - _DESCRIPTOR_WEIGHT) * cosines + _DESCRIPTOR_WEIGHT * scores
         remaining = iter(scores)
         return [(picture, None if encoded is None else next(remaining)) for picture, encoded in batch]
+
+    def _lists_for(self, pictures: list[PictureFeatures], offsets: Ids) -> InvertedLists:
+        """The examples that these pictures are compared with."""
+        return self._model.examples.inverted_lists()
+
+    def _cosines(self, means: ClassMeans, pictures: list[PictureFeatures]) -> Scores:
+        return means.cosines(np.array([picture.embedding for picture in pictures]))
 
     def _as_summed(self, distances: NDArray[np.floating[Any]]) -> NDArray[np.floating[Any]]:
         """The lists give squared distances, or counts of bits."""
@@ -258,7 +270,7 @@ class DescriptorClassifier(ClassifierMixin, BaseEstimator, ABC):  # type: ignore
         return tags
 
 
-def _batches(pictures: Iterable[_Encoded], cells_per_batch: int) -> Iterator[list[_Encoded]]:
+def _batches(pictures: Iterable[Encoded], cells_per_batch: int) -> Iterator[list[Encoded]]:
     batch, cells = [], 0
     for picture, encoded in pictures:
         batch.append((picture, encoded))

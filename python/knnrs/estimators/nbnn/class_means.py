@@ -23,10 +23,22 @@ class ClassMeans:
         shrunk = (1 - _SHRINKAGE) * covariance + _SHRINKAGE * sphere
         self._whitening = np.linalg.inv(np.linalg.cholesky(shrunk)).T
         self._means = _unit(means @ self._whitening)
+        self._embeddings, self._classes = embeddings, classes
+        self._sums = means * np.bincount(classes)[:, None]
 
     def cosines(self, embeddings: NDArray[np.float32]) -> NDArray[np.float64]:
         """Shape (pictures, classes)."""
         return _unit(embeddings.astype(np.float64) @ self._whitening) @ self._means.T
+
+    def cosines_without(self, embedding: NDArray[np.float32], examples: Ids) -> NDArray[np.float64]:
+        """Shape (classes,), with these examples taken out of their means. A class with no other gets 0."""
+        cosines = self.cosines(embedding[None])[0]
+        classes, places, counts = np.unique(self._classes[examples], return_inverse=True, return_counts=True)
+        sums = self._sums[classes]
+        np.subtract.at(sums, places, _unit(self._embeddings[examples].astype(np.float64)))
+        sums[counts == np.bincount(self._classes)[classes]] = 0
+        cosines[classes] = _unit(sums @ self._whitening) @ _unit(embedding[None] @ self._whitening)[0]
+        return np.asarray(cosines)
 
 
 def _unit(rows: NDArray[np.float64]) -> NDArray[np.float64]:
