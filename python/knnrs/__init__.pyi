@@ -1,6 +1,11 @@
 from . import evaluate as evaluate
 from ._core import __version__ as __version__
 from .collection import Collection as Collection
+from .datasets.audit import audit as audit
+from .datasets.split import Assignment as Assignment
+from .datasets.split import split as split
+from .datasets.suspects import Audit as Audit
+from .datasets.suspects import Suspect as Suspect
 from .dedup.groups import Duplicate as Duplicate
 from .dedup.groups import DuplicateGroup as DuplicateGroup
 from .dedup.missing import Missing as Missing
@@ -32,6 +37,7 @@ from .quadtree.index import quadtree_similarity as quadtree_similarity
 from .quadtree.settings import QuadtreeSettings as QuadtreeSettings
 from .quarantine import Move as Move
 from .quarantine import Quarantine as Quarantine
+from .report.views import write_html as write_html
 from .results import Changes as Changes
 from .results import Match as Match
 from .results import Skipped as Skipped

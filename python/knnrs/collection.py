@@ -11,6 +11,7 @@ from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeAlias, TypeVar
 
+from knnrs.datasets.kinds import RELATED_KINDS, chosen_kinds
 from knnrs.errors import CorruptFileError, StoreError
 from knnrs.features.registry import KINDS, kinds_to_compute
 from knnrs.images.decode import ImageSource, is_one_picture
@@ -25,6 +26,9 @@ from knnrs.store.snapshot import Snapshot, StoredFolder, StoreState
 from knnrs.store.sync import complete_store, repair_store, update_store
 
 if TYPE_CHECKING:
+    import numpy as np
+    from numpy.typing import NDArray
+
     from knnrs.dedup.groups import DuplicateFinder, DuplicateGroup
     from knnrs.dedup.missing import Missing
     from knnrs.dedup.pairs import Pair
@@ -280,6 +284,26 @@ class Collection:
         return self._repairing(
             lambda: clusters.find_clusters(self._snapshot(clusters.KINDS, executor), executor)
         )
+
+    def groups(
+        self, kinds: str | Iterable[str] = RELATED_KINDS, *, executor: Executor | None = None
+    ) -> NDArray[np.int64]:
+        """A number for each of `paths`, as `GroupKFold` takes. Pictures that these kinds link share one."""
+        from knnrs.datasets import groups
+
+        wanted = chosen_kinds(kinds)
+        return self.with_snapshot(
+            lambda snapshot: groups.find_groups(snapshot, self.paths, wanted, executor),
+            groups.KINDS,
+            executor,
+        )
+
+    def with_snapshot(
+        self, use: Callable[[Snapshot], T], kinds: Iterable[str], executor: Executor | None = None
+    ) -> T:
+        """For work that reads the pictures. If `use` meets damage, it is called again after a repair."""
+        self._require_folders()
+        return self._repairing(lambda: use(self._snapshot(kinds, executor)))
 
     def snapshot(self, *kinds: str) -> Snapshot:
         """The stored features of these kinds, for algorithms. Any that are missing are computed first."""

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
-from typing import Any, NamedTuple, Protocol, TypeAlias, TypeVar
+from typing import Any, NamedTuple, Protocol, Self, SupportsIndex, TypeAlias, TypeVar, overload
 
 Record: TypeAlias = dict[str, Any]
 
@@ -14,8 +14,41 @@ class HasRecords(Protocol):
 T = TypeVar("T", bound=HasRecords)
 
 
-class Results(list[T]):
-    """A list of results."""
+class ShownInNotebooks:
+    def _repr_html_(self) -> str | None:
+        from knnrs.report.gallery import notebook_html
+
+        return notebook_html(self)
+
+
+class Results(ShownInNotebooks, list[T]):
+    """A list of results, all `of` one class. A slice of it is such a list too."""
+
+    of: type[Any] | None = None
+
+    def __init__(self, results: Iterable[T] = (), *, of: type[T] | None = None) -> None:
+        super().__init__(results)
+        self.of = of
+
+    @overload
+    def __getitem__(self, index: SupportsIndex) -> T: ...
+    @overload
+    def __getitem__(self, index: slice) -> Self: ...
+    def __getitem__(self, index: SupportsIndex | slice) -> T | Self:
+        if not isinstance(index, slice):
+            return super().__getitem__(index)
+        part = type(self).__new__(type(self))
+        vars(part).update(vars(self))
+        part.extend(super().__getitem__(index))
+        return part
+
+    @property
+    def columns(self) -> list[str]:
+        """The keys of `records()`, even if there are none: `DataFrame(r.records(), columns=r.columns)`."""
+        for owner, name in ((self, "FIELDS"), (self.of, "FIELDS"), (self.of, "_fields")):
+            if hasattr(owner, name):
+                return list(getattr(owner, name))
+        return list(self[0].records()[0]) if self else []
 
     def records(self) -> list[Record]:
         """The flat rows of all the results, ready for `pandas.DataFrame`."""
@@ -38,7 +71,7 @@ class Matches(Results[Match]):
     FIELDS = ("query", "rank", "path", "score")
 
     def __init__(self, matches: Iterable[Match], query: Path | int) -> None:
-        super().__init__(matches)
+        super().__init__(matches, of=Match)
         self.query = query
 
     def records(self) -> list[Record]:

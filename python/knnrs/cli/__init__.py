@@ -15,6 +15,8 @@ COMMANDS = {
     "quarantine": "Move the listed duplicates into a folder of their own, or back.",
     "missing": "List the files in a folder that a library cannot replace.",
     "leaks": "List the pictures of a test set that are related to training pictures.",
+    "audit": "List the wrong labels, duplicates and bad pictures of a data set.",
+    "split": "Split a data set into training and test pictures, with no leak.",
     "compare": "Say whether one picture is a copy or an edit of another.",
     "evaluate": "Run the papers' experiments, or measure knnrs on your own data.",
     "index": "Index a folder now, so that later commands start at once.",

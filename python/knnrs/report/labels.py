@@ -14,19 +14,19 @@ _THUMBNAIL_SIDE = 160
 def labels_page(records: Sequence[Mapping[str, Any]], examples: Mapping[str, Path]) -> dict[str, Any]:
     """Groups the pictures by label, the unlabelled first. Of too many, the surest are left out."""
     rows = [
-        {**record, "path": Path(record["path"]), "wrong": record["truth"] not in (None, record["label"])}
+        {"truth": None, **record, "wrong": record.get("truth") not in (None, record["label"])}
         for record in records
     ]
     rows.sort(key=lambda row: (row["label"] is not None, not row["wrong"], row["margin"] or 0))
     kept = rows[:_MOST_PICTURES]
     groups = defaultdict(list)
-    for row in sorted(kept, key=lambda row: (row["label"] or "", -(row["margin"] or 0))):
+    for row in sorted(kept, key=lambda row: (row["label"] is not None, row["label"], -(row["margin"] or 0))):
         groups[row["label"]].append(row)
-    paths = [*(examples[label] for label in groups if label is not None), *(row["path"] for row in kept)]
+    paths = [*(examples[label] for label in groups if label in examples), *(row["path"] for row in kept)]
     return {
         "groups": groups,
         "examples": examples,
         "total": len(rows),
         "hidden": len(rows) - len(kept),
-        "thumbnails": thumbnails(paths, _THUMBNAIL_SIDE),
+        "thumbnails": thumbnails(filter(None, paths), _THUMBNAIL_SIDE),
     }

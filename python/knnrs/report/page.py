@@ -8,11 +8,14 @@ from typing import Any
 import jinja2
 from markupsafe import Markup
 
+from knnrs.report.atomic import replacing
 from knnrs.report.text import counted, file_size, printable
 
 
 def write_page(path: Path, template: str, **context: Any) -> None:
-    path.write_text(render_page(template, **context), encoding="utf-8", errors="backslashreplace")
+    page = render_page(template, **context).encode("utf-8", "backslashreplace")
+    with replacing(path) as draft:
+        draft.write_bytes(page)
 
 
 def render_page(template: str, **context: Any) -> str:

@@ -5,13 +5,13 @@ from __future__ import annotations
 import base64
 import hashlib
 import io
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from functools import partial
-from itertools import groupby
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from knnrs.datasets.kinds import RELATED_KINDS
 from knnrs.dedup.sidecars import Sidecars
 from knnrs.parallel import map_ordered
 from knnrs.progress import track
@@ -42,10 +42,18 @@ def duplicates_context(groups: Sequence[DuplicateGroup]) -> Json:
     return page.context(sum(len(group.members) for group in groups), with_details=True)
 
 
+def surest_first(pairs: Iterable[Pair]) -> list[list[Pair]]:
+    """The pairs of each `path`. Both those and the paths are ranked by kind, and then by matched points."""
+    by_path: dict[Path, list[Pair]] = {}
+    for pair in sorted(pairs, key=lambda pair: (RELATED_KINDS.index(pair.kind), -pair.comparison.inliers)):
+        by_path.setdefault(pair.path, []).append(pair)
+    return list(by_path.values())
+
+
 def leaks_context(pairs: Sequence[Pair]) -> Json:
-    """Of too many pairs, each test picture shows only its first."""
+    """Of too many pairs, each test picture shows only its surest."""
     page = _Page()
-    groups = [list(related) for _, related in groupby(pairs, lambda pair: pair.path)][:_MOST_PAIRS]
+    groups = surest_first(pairs)[:_MOST_PAIRS]
     each = len(pairs) if len(pairs) <= _MOST_PAIRS else _MOST_PAIRS // len(groups)
     for related in groups:
         path = related[0].path

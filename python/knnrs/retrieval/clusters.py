@@ -17,7 +17,7 @@ from scipy.sparse.csgraph import connected_components
 from scipy.sparse.linalg import norm
 from scipy.special import expit
 
-from knnrs.results import Record, Results
+from knnrs.results import Record, Results, ShownInNotebooks
 from knnrs.retrieval.by_content import KINDS
 from knnrs.retrieval.inverted_file import Items
 from knnrs.retrieval.neighbor_lists import SURE_LOG_ODDS, matches_outside, neighbor_lists
@@ -30,7 +30,7 @@ _LEAST_LOG_ODDS = -3.0
 _LEAST_SIMILARITY = 0.15
 
 
-class Cluster(list[Path]):
+class Cluster(ShownInNotebooks, list[Path]):
     """The sorted paths of one cluster. Clusters are numbered from 1, the largest first."""
 
     FIELDS = ("cluster", "size", "path")
@@ -45,7 +45,7 @@ class Cluster(list[Path]):
 
 def find_clusters(snapshot: Snapshot, executor: Executor | None = None) -> Results[Cluster]:
     if not len(snapshot):
-        return Results()
+        return Results(of=Cluster)
     neighbors, log_odds = neighbor_lists(snapshot, executor)
     labels = _average_linkage(_unit_lists(neighbors, log_odds), _sure_groups(snapshot, neighbors, log_odds))
     groups: dict[int, list[Path]] = {}
@@ -54,7 +54,7 @@ def find_clusters(snapshot: Snapshot, executor: Executor | None = None) -> Resul
     clusters = sorted(
         (sorted(paths) for paths in groups.values() if len(paths) > 1), key=lambda c: (-len(c), c)
     )
-    return Results(Cluster(paths, number) for number, paths in enumerate(clusters, 1))
+    return Results((Cluster(paths, number) for number, paths in enumerate(clusters, 1)), of=Cluster)
 
 
 def _sure_groups(snapshot: Snapshot, neighbors: Items, log_odds: NDArray[np.float64]) -> Items:

@@ -1,12 +1,13 @@
 """knnrs classify"""
 
+from collections.abc import Sequence
 from pathlib import Path
 
 import click
 
 from knnrs.cli.options import Output, note, output_options
 from knnrs.estimators.nbnn.presets import DEFAULT_PRESET, PRESETS, preset_classifier
-from knnrs.evaluate.datasets import read_class_folders, read_label_csv
+from knnrs.evaluate.datasets import LabelledPictures, read_class_folders, read_label_csv
 from knnrs.evaluate.scorecard import Scorecard, pictures_and_truths
 from knnrs.report.text import counted
 
@@ -34,7 +35,8 @@ def command(
 ) -> None:
     """Label pictures after the examples in LABELLED.
 
-    LABELLED holds a folder for each class, or is a CSV file with path and label columns.
+    LABELLED holds a folder for each class, or is a CSV file with path and label columns. What is to be
+    labelled may lie inside it, and is then no example.
 
     \b
     --features sift      shapes and colours, and where they are (the default)
@@ -44,7 +46,10 @@ def command(
     The margin is a label's lead over the runner-up: near 0 is a guess. If the pictures lie in folders named
     after the classes, the accuracy and the commonest confusions are reported too.
     """
-    examples = read_label_csv(labelled) if labelled.is_file() else read_class_folders(labelled)
+    if labelled.is_file():
+        examples = read_label_csv(labelled)
+    else:
+        examples = _without_targets(read_class_folders(labelled), labelled, targets)
     classes = sorted(set(examples.labels))
     if len(classes) < 2:
         raise ValueError(f"{labelled} has only the class {classes[0]}: at least two are needed")
@@ -87,8 +92,27 @@ def command(
         from knnrs.report.labels import labels_page
 
         first_examples = dict(zip(reversed(examples.labels), reversed(examples.paths), strict=True))
-        context = labels_page(records, first_examples)
+        rows = [row | {"path": each.path} for row, each in zip(records, predictions, strict=True)]
+        context = labels_page(rows, first_examples)
         output.page("labels.html", labelled=labelled.resolve(), card=card, shown=_CONFUSIONS_SHOWN, **context)
+
+
+def _without_targets(examples: LabelledPictures, labelled: Path, targets: Sequence[Path]) -> LabelledPictures:
+    """What is to be labelled is no example. A target that holds all of LABELLED leaves the examples alone."""
+    root = labelled.resolve()
+    # A link keeps its own name, as it does among the examples.
+    named = {each for target in targets for each in (target.resolve(), target.parent.resolve() / target.name)}
+    inside = {target for target in named if root in target.parents}
+
+    def stays(path: Path) -> bool:
+        return inside.isdisjoint((path, *path.parents))
+
+    kept = {path: label for path, label in zip(examples.paths, examples.labels, strict=True) if stays(path)}
+    if not kept:
+        raise ValueError(f"all the pictures of {labelled} are to be labelled, so none is left to learn from")
+    if left_out := len(examples) - len(kept):
+        note(f"Not learnt from: {counted(left_out, 'picture')} of {labelled}, as they are to be labelled")
+    return LabelledPictures(list(kept), list(kept.values()), [], list(filter(stays, examples.unlabelled)))
 
 
 def _note_scores(card: Scorecard) -> None:

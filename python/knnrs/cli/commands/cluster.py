@@ -7,10 +7,6 @@ import click
 from knnrs.cli.options import FOLDER, Opener, Output, collection_options, note, output_options
 from knnrs.report.text import counted
 
-# With a thumbnail for every picture of a large library, the page would be too big to open.
-_MOST_THUMBNAILS = 12_000
-_THUMBNAIL_SIDE = 200
-
 
 @click.command("cluster")
 @click.argument("folders", metavar="FOLDER...", type=FOLDER, nargs=-1, required=True)
@@ -30,15 +26,6 @@ def command(folders: tuple[Path, ...], output: Output, opener: Opener) -> None:
     if clusters:
         note(f"{counted(len(clusters), 'cluster')}, with {clustered:,} of {counted(len(photos), 'picture')}")
     if output.html:
-        from knnrs.report.thumbnails import thumbnails
+        from knnrs.report.clusters import clusters_context
 
-        each = clustered if clustered <= _MOST_THUMBNAILS else max(2, _MOST_THUMBNAILS // len(clusters))
-        output.page(
-            "clusters.html",
-            folders=photos.folders,
-            clusters=clusters,
-            clustered=clustered,
-            strays=len(photos) - clustered,
-            each=each,
-            thumbnails=thumbnails((path for cluster in clusters for path in cluster[:each]), _THUMBNAIL_SIDE),
-        )
+        output.page("clusters.html", **clusters_context(clusters, photos.folders, len(photos)))

@@ -29,7 +29,6 @@ def command(image: Path, other: Path, output: Output) -> None:
     rows = [paths | record for record in comparison.records()]
     output.show(rows, list(rows[0]), ["kind", "change", "inliers", "share", "other_share"])
     if output.html:
-        from knnrs.report.thumbnails import data_uri
+        from knnrs.report.views import comparison_context
 
-        drawing = data_uri(comparison.draw(side=700))
-        output.page("compare.html", comparison=comparison, paths=list(paths.values()), drawing=drawing)
+        output.page("compare.html", **comparison_context(comparison, list(paths.values())))

@@ -94,7 +94,7 @@ class DescriptorClassifier(ClassifierMixin, BaseEstimator, ABC):  # type: ignore
 
     def classify(self, X: Iterable[Any]) -> Results[Prediction]:
         """Each picture's label, runner-up and margin. A blank or unreadable one gets a reason instead."""
-        predictions: Results[Prediction] = Results()
+        predictions = Results(of=Prediction)
         for picture, scores in self._scored(X):
             path = None if picture.path is None else Path(picture.path).absolute()
             if scores is None:

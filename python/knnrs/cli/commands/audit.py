@@ -1,0 +1,58 @@
+"""knnrs audit"""
+
+from collections import Counter
+from pathlib import Path
+
+import click
+
+from knnrs.cli.options import FOLDER, Opener, Output, collection_options, note, output_options
+from knnrs.estimators.nbnn.presets import DEFAULT_PRESET, PRESETS
+from knnrs.report.text import counted
+
+
+@click.command("audit")
+@click.argument("labelled", type=FOLDER)
+@click.option(
+    "--features",
+    type=click.Choice(list(PRESETS)),
+    default=DEFAULT_PRESET,
+    help='What to judge labels by, as in "knnrs classify".',
+)
+@output_options
+@collection_options
+def command(labelled: Path, features: str, output: Output, opener: Opener) -> None:
+    """List what is wrong with the data set LABELLED, the worst first within each issue.
+
+    LABELLED has a folder for each class, or a label column.
+
+    \b
+    mislabelled   the classifier prefers the suggested label
+    conflict      a version of it, the other, has another label
+    duplicate     it is a copy or an edit of the other
+    blurry        even its sharpest edges are soft
+    blank         it is nearly one colour
+    unreadable    it is damaged, or of a type that is not read
+    outlier       it is unlike every class (with --features dino)
+
+    Nothing is changed. The further down a mislabelled picture is, the likelier that its label is right.
+    """
+    from knnrs.datasets.audit import KINDS, audit
+
+    collection = opener.open(labelled, KINDS)
+    if not len(collection) and not collection.skipped:
+        raise ValueError(f"{collection.folders[0]} has no pictures")
+    found = audit(collection, features=features, executor=opener.executor)
+    table = ["issue", "score", "label", "suggested", "path", *["other"] * any(each.other for each in found)]
+    output.show(found.records(), found.columns, table, empty="No issues.")
+    if counts := Counter(suspect.issue for suspect in found):
+        issues = ", ".join(f"{count:,} {issue}" for issue, count in counts.items())
+        note(f"Of {counted(found.pictures, 'picture')}: {issues}.")
+    if unchecked := len(collection) - found.checked:
+        note(
+            f"Labels not checked: {unchecked:,}. That takes a sharp picture with a label, and two classes "
+            "that each have pictures unrelated to each other."
+        )
+    if output.html:
+        from knnrs.report.audit import audit_context
+
+        output.page("audit.html", **audit_context(found))
