@@ -186,7 +186,7 @@ class Collection:
     def skipped(self) -> Results[Skipped]:
         """The files that look like pictures and could not be read, each with the reason."""
         states = self._repairing(self._current_states)
-        return Results(sorted({skipped for state in states for skipped in state.skipped}))
+        return Results(sorted({skipped for state in states for skipped in state.skipped}), of=Skipped)
 
     def update(self, executor: Executor | None = None, *, verify: bool = False) -> Changes:
         """Indexes what has changed in the folders, and counts it.
@@ -232,7 +232,7 @@ class Collection:
         def work(sources: list[ImageSource]) -> list[list[Match]]:
             return search_batch(self._snapshot(ranker.kinds), ranker, sources, int(k))
 
-        results: Results[Matches] = Results()
+        results = Results(of=Matches)
         waiting = map(rereadable_undecoded, images)
         with stage("Searching", len(images) if isinstance(images, Sized) else None) as advance:
             while sources := list(islice(waiting, _QUERY_BATCH)):

@@ -5,7 +5,6 @@ from __future__ import annotations
 import functools
 import os
 import sys
-import tempfile
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -18,6 +17,7 @@ import click
 from knnrs.cli.terminal import note
 from knnrs.cli.threads import threads_option
 from knnrs.images.suffixes import UNREAD_SUFFIXES
+from knnrs.report.atomic import replacing
 from knnrs.report.records import write_csv, write_json, write_table
 from knnrs.report.text import counted
 from knnrs.sources.archives.names import split_path
@@ -221,11 +221,8 @@ class Output:
             yield sys.stdout
             sys.stdout.flush()
             return
-        target = self.file.resolve()
-        with tempfile.TemporaryDirectory(prefix=".knnrs-", dir=target.parent) as folder:
-            with Path(folder, target.name).open("w", encoding="utf-8") as out:
-                yield out
-            Path(folder, target.name).replace(target)
+        with replacing(self.file) as draft, draft.open("w", encoding="utf-8") as out:
+            yield out
         note(f"Wrote {self.file}")
 
     def page(self, template: str, **context: Any) -> None:

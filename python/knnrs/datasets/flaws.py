@@ -1,6 +1,6 @@
 """Which pictures are blank or blurry, by the measures of `features.quality`.
 
-A picture must also stand out in its own data set, where all may be soft, as enlarged thumbnails are, or faint.
+A picture must also stand out in its data set, where all may be faint, or soft as enlarged thumbnails are.
 """
 
 import numpy as np

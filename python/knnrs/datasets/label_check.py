@@ -17,7 +17,7 @@ from knnrs.estimators.nbnn.extraction import Extractor
 from knnrs.estimators.nbnn.held_out import HeldOutClassifier
 from knnrs.vectors.arguments import Ids
 
-# The classes share this many examples, so that time grows only linearly beyond. A model takes 130 KB for each.
+# The classes share this many examples, of 130 KB each, so that time grows only linearly beyond.
 _EXAMPLES = 4000
 _LEAST_EXAMPLES_A_CLASS = 15
 # With more, as very many classes need, the model keeps hash codes: a sixth of the size.

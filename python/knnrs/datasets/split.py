@@ -92,7 +92,7 @@ def _without_leaks(
     kinds: tuple[str, ...],
     executor: Executor | None,
 ) -> tuple[Ids, NDArray[np.bool_]]:
-    """Splits, joins the groups that `leaks` would find to be related, and splits again until it finds none."""
+    """Splits, merges the groups that `leaks` would find related, and splits again until it finds none."""
     pairs = of_kinds(related_pairs(snapshot, executor), kinds)
     groups = group_numbers(items, pairs)
     in_test = stratified_groups(classes, groups, order, share)
@@ -104,7 +104,8 @@ def _without_leaks(
         if not in_test.any():
             raise ValueError(
                 f"no test set of {share:.0%} is made of whole groups: the largest holds "
-                f"{np.bincount(groups).max():,} of the {len(groups):,} pictures. Fewer kinds make smaller groups"
+                f"{np.bincount(groups).max():,} of the {len(groups):,} pictures. "
+                "Fewer kinds make smaller groups"
             )
         test_items = np.isin(np.arange(len(snapshot)), items[in_test])
         if not (leaks := of_kinds(pairs_across(snapshot, test_items, executor), kinds)):

@@ -18,7 +18,7 @@ from knnrs.dedup.verifier import PairVerifier
 from knnrs.dedup.versions import group_versions, with_exact_sources
 from knnrs.matching.comparison import Comparison
 from knnrs.matching.verdict import Verdict
-from knnrs.results import Record, Results
+from knnrs.results import Record, Results, ShownInNotebooks
 from knnrs.store.snapshot import Snapshot
 
 __all__ = ["KINDS", "UNTICKED", "Duplicate", "DuplicateFinder", "DuplicateGroup", "only_removable"]
@@ -75,7 +75,7 @@ class Duplicate:
 
 
 @dataclass(frozen=True, eq=False)
-class DuplicateGroup:
+class DuplicateGroup(ShownInNotebooks):
     """A file to keep, why, and its duplicates. `size` and `sha256` are the keeper's."""
 
     keeper: Path
@@ -159,7 +159,7 @@ class DuplicateFinder:
         for file, keeper in keeper_of.items():
             members[keeper].append(file)
         groups = (self._group(keeper, listed) for keeper, listed in members.items())
-        return Results(sorted(groups, key=lambda group: group.keeper))
+        return Results(sorted(groups, key=lambda group: group.keeper), of=DuplicateGroup)
 
     def _group(self, keeper: File, files: list[File]) -> DuplicateGroup:
         members = [self._member(keeper, file) for file in files]
@@ -234,7 +234,7 @@ class _DecidedFiles(Files):
 def only_removable(groups: Iterable[DuplicateGroup]) -> Results[DuplicateGroup]:
     """The groups as `removable_only` gives them."""
     kept = (replace(group, members=[each for each in group.members if each.removable]) for group in groups)
-    return Results(group for group in kept if group.members)
+    return Results((group for group in kept if group.members), of=DuplicateGroup)
 
 
 def _removable_files(

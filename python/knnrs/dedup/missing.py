@@ -101,7 +101,7 @@ def find_missing(snapshot: Snapshot, library: Snapshot, executor: Executor | Non
     for path, size in unmatched_members(others, filter(may_replace, library.unread_paths())).items():
         rows[path] = Missing(path, size, None, _WHOLE)
     shown = worth_listing(set(rows), [*members, *others], snapshot.skipped_paths())
-    return Results(rows[path] for path in sorted(shown))
+    return Results((rows[path] for path in sorted(shown)), of=Missing)
 
 
 def _without_sidecars(paths: Sequence[Path], sidecars: Sidecars) -> Iterator[Path]:

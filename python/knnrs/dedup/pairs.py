@@ -17,7 +17,7 @@ from knnrs.dedup.verifier import PairVerifier
 from knnrs.matching.comparison import Comparison
 from knnrs.matching.thresholds import LIKELY_SCORE
 from knnrs.matching.verdict import IDENTICAL, MatchResult, Verdict
-from knnrs.results import Record, Results
+from knnrs.results import Record, Results, ShownInNotebooks
 from knnrs.store.snapshot import Snapshot
 
 __all__ = ["KINDS", "Pair", "find_pairs"]
@@ -30,7 +30,7 @@ _LINKED = "the same file, through a link"
 
 
 @dataclass(frozen=True, eq=False)
-class Pair:
+class Pair(ShownInNotebooks):
     """Two related pictures. `comparison` goes from `path` to `other`."""
 
     path: Path
@@ -50,7 +50,7 @@ def find_pairs(snapshot: Snapshot, against: Snapshot | None, executor: Executor 
     with PairVerifier(snapshot, against, executor, likely_pairs(snapshot, against, executor)) as verifier:
         _relate(verifier)
     _drop_distinct(verifier, decisions)
-    return Results(sorted(_file_pairs(verifier), key=lambda pair: (pair.path, pair.other)))
+    return Results(sorted(_file_pairs(verifier), key=lambda pair: (pair.path, pair.other)), of=Pair)
 
 
 def _relate(verifier: PairVerifier) -> None:

@@ -52,7 +52,7 @@ def speck(grey: NDArray[np.uint8]) -> float:
     return float(max(int(np.ptp(grey)) - _NOISE_REACH * (high - low), 0))
 
 
-def _steepest(plane: NDArray[np.floating]) -> NDArray[np.float64]:
+def _steepest(plane: cv2.typing.MatLike) -> NDArray[np.float64]:
     """The 8-norm of the slopes across, down and along each diagonal."""
     across, down = cv2.Sobel(plane, -1, 1, 0), cv2.Sobel(plane, -1, 0, 1)
     slopes = across, down, across + down, across - down

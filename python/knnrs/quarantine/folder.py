@@ -73,7 +73,7 @@ class Quarantine:
             run = _Run(self.folder, journal, listed, reviewed, apply)
             listed.sort(key=lambda row: run.checks.is_keeper(row.path))
             title = "Moving files" if apply else "Checking files"
-            moves = Results(move for row in track(listed, title) for move in run.move(row))
+            moves = Results((move for row in track(listed, title) for move in run.move(row)), of=Move)
             if apply:
                 note_moved_files({Path(entry.path) for entry in journal.held()}, self._store)
             return moves
@@ -93,7 +93,7 @@ class Quarantine:
                 wanted.update([name for each in entries if each.path in wanted for name in each.sidecars])
                 entries = [entry for entry in entries if entry.path in wanted]
             moves = restore(self.folder, journal, entries, apply)
-            return Results(reversed(list(track(moves, "Putting files back", len(entries)))))
+            return Results(reversed(list(track(moves, "Putting files back", len(entries)))), of=Move)
 
     @contextmanager
     def _journal(self, apply: bool) -> Iterator[Journal]:

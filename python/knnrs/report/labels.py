@@ -13,7 +13,7 @@ _THUMBNAIL_SIDE = 160
 
 def labels_page(records: Sequence[Mapping[str, Any]], examples: Mapping[str, Path]) -> dict[str, Any]:
     """Groups the pictures by label, the unlabelled first. Of too many, the surest are left out."""
-    rows = [
+    rows: list[dict[str, Any]] = [
         {"truth": None, **record, "wrong": record.get("truth") not in (None, record["label"])}
         for record in records
     ]

@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, Any
 
 from knnrs.datasets.kinds import RELATED_KINDS
 from knnrs.dedup.sidecars import Sidecars
+from knnrs.images.source import read_bytes
 from knnrs.parallel import map_ordered
 from knnrs.progress import track
 from knnrs.report.cards import Json, file_card, keeper_card, member_card, related_card, space_freed
@@ -135,4 +136,7 @@ def _text(row: bytes) -> str:
 
 
 def _size(path: Path) -> int:
-    return path.stat().st_size if path.exists() else 0
+    try:
+        return path.stat().st_size if path.is_file() else len(read_bytes(path))
+    except OSError:
+        return 0

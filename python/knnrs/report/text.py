@@ -1,6 +1,8 @@
 """Words and numbers for people to read."""
 
 import re
+from collections import Counter
+from collections.abc import Iterable
 
 # Controls, line breaks, direction overrides, and the surrogates that stand for bytes which are not UTF-8.
 _UNPRINTABLE = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
@@ -13,6 +15,11 @@ def printable(text: str) -> str:
 
 def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def tally(words: Iterable[str]) -> str:
+    """Such as "3 copy, 1 edited", the commonest first."""
+    return ", ".join(f"{count:,} {word}" for word, count in Counter(words).most_common())
 
 
 def files_and_sidecars(files: int, sidecars: int) -> str:

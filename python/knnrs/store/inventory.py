@@ -40,7 +40,9 @@ class StoreInfo(NamedTuple):
 
 def list_stores(store: Folder | None = None) -> Results[StoreInfo]:
     """The stores in the user's cache folder, or in the directory `store`."""
-    return Results(sorted(_describe(directory) for directory in store_directories(stores_home(store))))
+    return Results(
+        sorted(_describe(directory) for directory in store_directories(stores_home(store))), of=StoreInfo
+    )
 
 
 def store_info(folder: Folder, store: Folder | None = None) -> StoreInfo:

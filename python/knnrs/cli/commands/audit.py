@@ -1,13 +1,12 @@
 """knnrs audit"""
 
-from collections import Counter
 from pathlib import Path
 
 import click
 
-from knnrs.cli.options import FOLDER, Opener, Output, collection_options, note, output_options
+from knnrs.cli.options import FOLDER, Opener, Output, collection_options, note, note_unread, output_options
 from knnrs.estimators.nbnn.presets import DEFAULT_PRESET, PRESETS
-from knnrs.report.text import counted
+from knnrs.report.text import counted, tally
 
 
 @click.command("audit")
@@ -38,20 +37,20 @@ def command(labelled: Path, features: str, output: Output, opener: Opener) -> No
     """
     from knnrs.datasets.audit import KINDS, audit
 
-    collection = opener.open(labelled, KINDS)
+    collection = opener.open(labelled, KINDS, archives=True)
     if not len(collection) and not collection.skipped:
         raise ValueError(f"{collection.folders[0]} has no pictures")
     found = audit(collection, features=features, executor=opener.executor)
     table = ["issue", "score", "label", "suggested", "path", *["other"] * any(each.other for each in found)]
     output.show(found.records(), found.columns, table, empty="No issues.")
-    if counts := Counter(suspect.issue for suspect in found):
-        issues = ", ".join(f"{count:,} {issue}" for issue, count in counts.items())
-        note(f"Of {counted(found.pictures, 'picture')}: {issues}.")
+    if found:
+        note(f"Of {counted(found.pictures, 'picture')}: {tally(suspect.issue for suspect in found)}.")
     if unchecked := len(collection) - found.checked:
         note(
             f"Labels not checked: {unchecked:,}. That takes a sharp picture with a label, and two classes "
             "that each have pictures unrelated to each other."
         )
+    note_unread(collection)
     if output.html:
         from knnrs.report.audit import audit_context
 

@@ -6,7 +6,7 @@ from pathlib import Path
 import click
 
 from knnrs.cli.kinds import kinds_option
-from knnrs.cli.options import FOLDER, Opener, Output, collection_options, format_options, note
+from knnrs.cli.options import FOLDER, Opener, Output, collection_options, format_options, note, note_unread
 from knnrs.report.text import counted
 
 
@@ -33,7 +33,8 @@ def command(
     """
     from knnrs.datasets.split import KINDS, split
 
-    rows = split(opener.open(data, KINDS), test=test, seed=seed, kinds=kinds, executor=opener.executor)
+    collection = opener.open(data, KINDS, archives=True)
+    rows = split(collection, test=test, seed=seed, kinds=kinds, executor=opener.executor)
     output.show(rows.records(), rows.columns, ["split", "group", "label", "path"])
     tested = [row.label for row in rows if row.split == "test"]
     sizes = Counter(row.group for row in rows).values()
@@ -43,3 +44,4 @@ def command(
     )
     if untested := sorted(map(str, {row.label for row in rows} - {None, *tested})):
         note(f"Classes with too few groups for a test picture: {len(untested):,}, such as {untested[0]}.")
+    note_unread(collection)

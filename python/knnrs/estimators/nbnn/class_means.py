@@ -37,7 +37,8 @@ class ClassMeans:
         sums = self._sums[classes]
         np.subtract.at(sums, places, _unit(self._embeddings[examples].astype(np.float64)))
         sums[counts == np.bincount(self._classes)[classes]] = 0
-        cosines[classes] = _unit(sums @ self._whitening) @ _unit(embedding[None] @ self._whitening)[0]
+        whitened = _unit(np.vstack([embedding, sums]) @ self._whitening)
+        cosines[classes] = whitened[1:] @ whitened[0]
         return np.asarray(cosines)
 
 
