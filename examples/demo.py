@@ -18,6 +18,7 @@ STEPS = {
     "duplicates": ("Which pictures are copies?", "duplicates photos backup --prefer photos"),
     "cluster": ("Which pictures show the same thing?", "cluster photos"),
     "classify": ("Labels from six examples each", "classify labelled unlabelled"),
+    "audit": ("What is wrong with this data set?", "audit dataset"),
     "layout": (
         "The same composition under other light",
         "search photos backup/coins-brighter.jpg -k 5 --by layout",

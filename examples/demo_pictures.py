@@ -7,6 +7,7 @@ backup/             copies and edits of some of the photos, and two pictures of 
 query.jpg           a turned and darkened part of one photo
 labelled/<class>/   six patches of each of four materials
 unlabelled/         three more of each, from the other half of its photo
+dataset/<class>/    nine tiles of each material, with faults for an audit to find
 """
 
 import argparse
@@ -14,7 +15,7 @@ import shutil
 from pathlib import Path
 
 import numpy as np
-from PIL import Image, ImageDraw, ImageEnhance, ImageOps
+from PIL import Image, ImageDraw, ImageEnhance, ImageFilter, ImageOps
 from skimage import data
 
 PHOTOS = {
@@ -63,6 +64,25 @@ def make_pictures(folder: Path) -> None:
             save(folder / "labelled" / name / f"{number}.jpg", patch(upper, rng))
         for number in range(1, 4):
             save(folder / "unlabelled" / f"{name}-{number}.jpg", patch(lower, rng))
+    make_dataset(folder / "dataset")
+
+
+def make_dataset(folder: Path, side: int = 160) -> None:
+    for name, load in MATERIALS.items():
+        photo = Image.fromarray(load())
+        for number in range(9):
+            top, left = (side * place for place in divmod(number, 3))
+            save(folder / name / f"{name}-{number + 1}.jpg", photo.crop((left, top, left + side, top + side)))
+    (folder / "brick" / "brick-5.jpg").rename(folder / "gravel" / "gravel-10.jpg")
+    shutil.copyfile(folder / "grass" / "grass-2.jpg", folder / "stars" / "stars-10.jpg")
+    save(
+        folder / "gravel" / "gravel-11.jpg",
+        ImageOps.scale(Image.open(folder / "gravel" / "gravel-1.jpg"), 0.75),
+    )
+    shaken = folder / "grass" / "grass-7.jpg"
+    save(shaken, Image.open(shaken).filter(ImageFilter.GaussianBlur(4)))
+    save(folder / "brick" / "brick-10.jpg", Image.new("L", (side, side), 200))
+    (folder / "stars" / "stars-11.jpg").write_bytes(b"")
 
 
 def save(path: Path, image: Image.Image, quality: int = 92) -> None:

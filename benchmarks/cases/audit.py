@@ -63,7 +63,7 @@ def audit_time() -> None:
 
 @case
 def audit_blurry_and_blank() -> None:
-    """Planted pictures among untouched photos, beside cleanvision. Any other that is listed is a false alarm."""
+    """Planted pictures among photos, beside cleanvision. A photo that is listed is a false alarm."""
     _race_cleanvision("Tuning", _photos(0), spoilt_pictures.TUNING)
     _race_cleanvision("Held out", _photos(1), spoilt_pictures.HELD_OUT)
 

@@ -58,10 +58,23 @@ def test_prints_labels_margins_accuracy_and_confusions(folders, options):
 
 def test_no_accuracy_without_class_folders_or_on_the_examples(folders, tmp_path):
     loose = (folders.test / "bee/10.jpg").rename(tmp_path / "loose.jpg")
-    result = knnrs("classify", folders.train, loose, folders.train / "cat", "--csv")
-    assert [row["label"] for row in csv.DictReader(io.StringIO(result.stdout))] == ["bee", "cat", "cat"]
+    result = knnrs("classify", folders.train, loose, folders.train, "--csv")
+    found = [row["label"] for row in csv.DictReader(io.StringIO(result.stdout))]
+    assert found == ["bee", "ant", "ant", "bee", "bee", "cat", "cat"]
     assert "Accuracy:" not in result.stderr
-    assert "2 pictures that the model learnt from" in result.stderr
+    assert "6 pictures that the model learnt from" in result.stderr
+
+
+@pytest.mark.parametrize("target", ["unsorted", "unsorted/*"])
+def test_what_is_to_be_labelled_is_no_example(folders, target):
+    (folders.test / "bee").rename(folders.train / "unsorted")
+    result = knnrs("classify", folders.train, *folders.train.glob(target), "--json")
+    assert [(row["label"], row["truth"]) for row in json.loads(result.stdout)] == [("bee", None)] * 2
+    assert "3 classes from 6 examples" in result.stderr
+
+
+def test_something_must_be_left_to_learn_from(folders):
+    assert "none is left" in knnrs("classify", folders.train, *folders.train.iterdir(), status=2).stderr
 
 
 def test_blank_and_broken_pictures_are_unlabelled(folders):

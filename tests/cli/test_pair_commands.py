@@ -129,6 +129,18 @@ def test_leaks_fail_only_on_request_and_if_found(folders, tmp_path):
     assert "2 of 3 test pictures in 3 pairs" in result.stderr
 
 
+def test_leaks_lists_the_chosen_kinds_and_the_surest_first(folders):
+    def kinds(*options):
+        return [row["kind"] for row in json.loads(run("leaks", *folders, "--json", *options).stdout)]
+
+    assert kinds() == ["identical", "copy", "edited"]
+    assert kinds("--kinds", "edited,identical") == ["identical", "edited"]
+    result = run("leaks", *folders, "--kinds", "similar", "--fail-if-found")
+    assert result.exit_code == 0
+    assert "Left out by --kinds: 1 " in result.stderr
+    assert "kinds are among" in run("leaks", *folders, "--kinds", "copies").stderr
+
+
 def test_compare_prints_and_draws(folders, tmp_path, visit):
     result = run(
         "compare", folders[0] / "000.jpg", folders[1] / "crop.jpg", "--json", "--html", tmp_path / "page.html"

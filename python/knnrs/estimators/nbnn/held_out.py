@@ -35,7 +35,7 @@ class HeldOutClassifier(LocalNBNNClassifier):
     def held_out_scores(
         self, source: Callable[[int], Any], classes: Ids, groups: Ids, examples: Ids
     ) -> Iterator[tuple[int, Scores]]:
-        """The number of each picture that has descriptors, and its score for every class.
+        """The number of each picture that gets a vote, and its score for every class.
 
         Args:
             source: gives the picture of a number.
@@ -50,7 +50,7 @@ class HeldOutClassifier(LocalNBNNClassifier):
         encoded = chain(self._stored(learnt), self._encoded((number, source(number)) for number in others))
         count = classes.max() + 1
         for picture, scores in self._score_all(track(encoded, "Checking labels", len(learnt) + len(others))):
-            if scores is not None:
+            if scores is not None and scores.any():
                 yield picture.number, np.bincount(self.classes_, scores, count).astype(np.float64)
 
     def _learn_from(self, source: Callable[[int], Any], classes: Ids, examples: Ids) -> Ids:
