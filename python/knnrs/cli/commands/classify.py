@@ -10,6 +10,7 @@ from knnrs.estimators.nbnn.presets import DEFAULT_PRESET, PRESETS, preset_classi
 from knnrs.evaluate.datasets import LabelledPictures, read_class_folders, read_label_csv
 from knnrs.evaluate.scorecard import Scorecard, pictures_and_truths
 from knnrs.report.text import counted
+from knnrs.sources.archives.names import is_archive
 
 _FIELDS = ("path", "label", "margin", "runner_up", "truth", "reason")
 _CONFUSIONS_SHOWN = 10
@@ -46,7 +47,7 @@ def command(
     The margin is a label's lead over the runner-up: near 0 is a guess. If the pictures lie in folders named
     after the classes, the accuracy and the commonest confusions are reported too.
     """
-    if labelled.is_file():
+    if labelled.is_file() and not is_archive(labelled.name):
         examples = read_label_csv(labelled)
     else:
         examples = _without_targets(read_class_folders(labelled), labelled, targets)
