@@ -7,7 +7,7 @@ from click.testing import CliRunner
 
 import pictures
 from knnrs.cli import main
-from knnrs.cli.commands import cluster
+from knnrs.report import clusters
 
 ODD_NAME = "=1+1 'b' & 写真.jpg"
 
@@ -46,7 +46,7 @@ def test_the_page_shows_the_members_with_their_names_as_text(folder, tmp_path):
 
 
 def test_a_crowded_page_still_names_every_member(folder, tmp_path, monkeypatch):
-    monkeypatch.setattr(cluster, "_MOST_THUMBNAILS", 2)
+    monkeypatch.setattr(clusters, "_MOST_THUMBNAILS", 2)
     run(folder, "--html", tmp_path / "page.html")
     page = (tmp_path / "page.html").read_text(encoding="utf-8")
     assert page.count('src="data:image/jpeg') == 2
