@@ -12,6 +12,7 @@ from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeAlias, TypeVar
 
+from knnrs.datasets.kinds import RELATED_KINDS, chosen_kinds
 from knnrs.errors import CorruptFileError, StoreError
 from knnrs.features.registry import KINDS, kinds_to_compute
 from knnrs.images.decode import ImageSource, is_one_picture
@@ -28,6 +29,9 @@ from knnrs.store.snapshot import Snapshot, StoredFolder, StoreState
 from knnrs.store.sync import complete_store, repair_store, update_store
 
 if TYPE_CHECKING:
+    import numpy as np
+    from numpy.typing import NDArray
+
     from knnrs.dedup.groups import DuplicateFinder, DuplicateGroup
     from knnrs.dedup.missing import Missing
     from knnrs.dedup.pairs import Pair
@@ -185,7 +189,7 @@ class Collection:
     def skipped(self) -> Results[Skipped]:
         """The files that look like pictures and could not be read, each with the reason."""
         states = self._repairing(self._current_states)
-        return Results(sorted({skipped for state in states for skipped in state.skipped}))
+        return Results(sorted({skipped for state in states for skipped in state.skipped}), of=Skipped)
 
     def update(self, executor: Executor | None = None, *, verify: bool = False) -> Changes:
         """Indexes what has changed in the folders, and counts it.
@@ -231,7 +235,7 @@ class Collection:
         def work(sources: list[ImageSource]) -> list[list[Match]]:
             return search_batch(self._snapshot(ranker.kinds), ranker, sources, int(k))
 
-        results: Results[Matches] = Results()
+        results = Results(of=Matches)
         waiting = map(rereadable_undecoded, images)
         with stage("Searching", len(images) if isinstance(images, Sized) else None) as advance:
             while sources := list(islice(waiting, _QUERY_BATCH)):
@@ -328,6 +332,26 @@ class Collection:
         return self._repairing(
             lambda: clusters.find_clusters(self._snapshot(clusters.KINDS, executor), executor)
         )
+
+    def groups(
+        self, kinds: str | Iterable[str] = RELATED_KINDS, *, executor: Executor | None = None
+    ) -> NDArray[np.int64]:
+        """A number for each of `paths`, as `GroupKFold` takes. Pictures that these kinds link share one."""
+        from knnrs.datasets import groups
+
+        wanted = chosen_kinds(kinds)
+        return self.with_snapshot(
+            lambda snapshot: groups.find_groups(snapshot, self.paths, wanted, executor),
+            groups.KINDS,
+            executor,
+        )
+
+    def with_snapshot(
+        self, use: Callable[[Snapshot], T], kinds: Iterable[str], executor: Executor | None = None
+    ) -> T:
+        """For work that reads the pictures. If `use` meets damage, it is called again after a repair."""
+        self._require_folders()
+        return self._repairing(lambda: use(self._snapshot(kinds, executor)))
 
     def snapshot(self, *kinds: str) -> Snapshot:
         """The stored features of these kinds, for algorithms. Any that are missing are computed first."""
