@@ -25,7 +25,9 @@ def assert_matrix(a, b, metric):
     wide = np.float64 in (a.dtype, b.dtype)
     assert found.dtype == (np.float64 if wide else np.float32)
     tolerance = 1e-12 if wide else 2e-5
-    cancels = {"inner_product": np.abs(expected).max(initial=1), "cosine": 0.1, "correlation": 0.1}.get(metric, 0)
+    cancels = {"inner_product": np.abs(expected).max(initial=1), "cosine": 0.1, "correlation": 0.1}.get(
+        metric, 0
+    )
     np.testing.assert_allclose(found, expected, rtol=tolerance, atol=tolerance * cancels)
 
 

@@ -17,7 +17,7 @@ from knnrs.estimators.nbnn import extraction
 from knnrs.estimators.nbnn.class_means import ClassMeans
 from knnrs.estimators.nbnn.extraction import Extractor, PictureFeatures
 from knnrs.estimators.nbnn.fitted_model import FittedModel, Parameters, require_shapes
-from knnrs.estimators.nbnn.inverted_lists import InvertedLists
+from knnrs.estimators.nbnn.inverted_lists import Entries, InvertedLists
 from knnrs.estimators.nbnn.predictions import Prediction
 from knnrs.parallel import map_ordered
 from knnrs.progress import track
@@ -28,9 +28,11 @@ from knnrs.vectors.array_file import load_arrays, save_arrays
 Scores = NDArray[np.float64]
 Encoded = tuple[PictureFeatures, tuple[Ids, Rows] | None]
 
-MODEL_VERSION = 1
+MODEL_VERSION = 2
 # Against the cosine of the embeddings, where the extractor gives both.
 _DESCRIPTOR_WEIGHT = 0.25
+# Against the descriptors' score. From a quarter to a half are about as accurate.
+_COLLABORATION_WEIGHT = 1 / 3
 # Descriptors are searched together, grouped by cell, until they ask for this many distances.
 DISTANCES_PER_BATCH = 2_000_000
 
@@ -48,6 +50,7 @@ class DescriptorClassifier(ClassifierMixin, BaseEstimator, ABC):  # type: ignore
     random_state: int | np.random.RandomState | None
 
     _BY_SHARD: ClassVar[bool]
+    _COLLABORATIVE: ClassVar[bool] = False
     _CELLS_PER_ROOT: ClassVar[float]
 
     @abstractmethod
@@ -64,7 +67,7 @@ class DescriptorClassifier(ClassifierMixin, BaseEstimator, ABC):  # type: ignore
         cannot be read, if `skip_unreadable`.
         """
         self._learn(X, y, extraction.resolve(self.extractor), None, skip_unreadable)
-        self._model.examples.inverted_lists()
+        self._model.prepare()
         return self
 
     def partial_fit(self, X: Iterable[Any], y: ArrayLike, classes: ArrayLike | None = None) -> Self:
@@ -158,9 +161,8 @@ class DescriptorClassifier(ClassifierMixin, BaseEstimator, ABC):  # type: ignore
         bits = None if self.bits is None else as_bits(self.bits)
         cells = None if self.cells is None else whole_number(self.cells, "cells")
         whole_number(self.probes, "probes")
-        return Parameters(
-            bits, cells, self._CELLS_PER_ROOT, bool(self.residuals), bool(self.balanced), self._BY_SHARD
-        )
+        options = bool(self.residuals), bool(self.balanced), self._BY_SHARD, self._COLLABORATIVE
+        return Parameters(bits, cells, self._CELLS_PER_ROOT, *options)
 
     def _learn(
         self,
@@ -229,6 +231,7 @@ class DescriptorClassifier(ClassifierMixin, BaseEstimator, ABC):  # type: ignore
         return map_ordered(encode, extraction.extract(inputs, self.extractor_))
 
     def _score_all(self, pictures: Iterable[Encoded]) -> Iterator[tuple[PictureFeatures, Scores | None]]:
+        self._model.prepare()
         distances_per_row = self._distances_per_row(self._model.examples.inverted_lists())
         batches = _batches(pictures, DISTANCES_PER_BATCH // distances_per_row)
         # Python's share of the extraction is serial, so the search of one batch runs beside the next's.
@@ -244,6 +247,9 @@ class DescriptorClassifier(ClassifierMixin, BaseEstimator, ABC):  # type: ignore
             if means := self._model.class_means:
                 cosines = self._cosines(means, pictures)
                 scores = (1 - _DESCRIPTOR_WEIGHT) * cosines + _DESCRIPTOR_WEIGHT * scores
+            if collaboration := self._model.collaboration:
+                entries = Entries(rows, cells[:, 0], np.arange(len(usable)).repeat(np.diff(offsets)))
+                scores += _COLLABORATION_WEIGHT * (collaboration.scores(entries, len(usable)) - scores)
         remaining = iter(scores)
         return [(picture, None if encoded is None else next(remaining)) for picture, encoded in batch]
 

@@ -72,7 +72,8 @@ class LocalNBNNClassifier(DescriptorClassifier):
 
     A class gains the distance to neighbour `n_neighbors + 1` minus that to its own nearest. Its score is its
     share of a picture's votes. Where the extractor also gives an embedding, as `Dino` does, that share is a
-    quarter of the score, and the rest is the cosine between the embedding and the class's mean.
+    quarter of the score, and the rest is the cosine between the embedding and the class's mean. Otherwise,
+    with `residuals`, a third of the score is the class's weight in a collaborative representation.
 
     Args:
         extractor: `DenseSift()` if None. Any function from a picture to `Features` or to descriptors of shape
@@ -97,6 +98,7 @@ class LocalNBNNClassifier(DescriptorClassifier):
     """
 
     _BY_SHARD = False
+    _COLLABORATIVE = True
     _CELLS_PER_ROOT = 0.6
 
     def __init__(

@@ -84,6 +84,12 @@ class Codebook:
             rows = _directions(residuals.reshape(len(cells), -1))
         return cells, rows if self.hasher is None else self.hasher.transform(rows)
 
+    def directions(self, rows: Rows) -> NDArray[np.float32]:
+        """Encoded residuals as vectors around 0. Of a long code, the first bits are enough."""
+        if self.hasher is None:
+            return np.subtract(rows, _ZERO, dtype=np.float32)
+        return np.subtract(np.unpackbits(rows[:, : _RESIDUAL_WIDTH // 8], axis=1), 0.5, dtype=np.float32)
+
     def arrays(self) -> dict[str, NDArray[Any]]:
         arrays = {"centres": self.centres, "unrelated": np.array([self.unrelated])}
         if self.axes is not None:

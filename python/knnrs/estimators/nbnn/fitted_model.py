@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 from knnrs.estimators.nbnn.class_means import ClassMeans
 from knnrs.estimators.nbnn.codebook import Codebook
+from knnrs.estimators.nbnn.collaboration import MOST_SHARDS, Collaboration
 from knnrs.estimators.nbnn.extraction import PictureFeatures
 from knnrs.estimators.nbnn.inverted_lists import Entries, Examples, Shards, compact
 from knnrs.parallel import map_ordered
@@ -23,11 +24,14 @@ SAMPLE_BYTES = 40 << 20
 # Fewer descriptors than this are searched exactly.
 _FEW_DESCRIPTORS = 4096
 # The fields of `Parameters`, as a saved model names them.
-_SAVED_FIELDS = ("bits", "cells", "cells_per_root", "residuals", "balanced", "by_part")
+_SAVED_FIELDS = ("bits", "cells", "cells_per_root", "residuals", "balanced", "by_part", "collaborative")
 
 
 class Parameters(NamedTuple):
-    """The settings that a fit fixes. With `by_shard`, each cell has an inverted list for every shard."""
+    """The settings that a fit fixes. With `by_shard`, each cell has an inverted list for every shard.
+
+    Models of format 1 are not `collaborative`, and so keep the labels that they gave.
+    """
 
     bits: int | None
     cells: int | None
@@ -35,13 +39,14 @@ class Parameters(NamedTuple):
     residuals: bool
     balanced: bool
     by_shard: bool
+    collaborative: bool = False
 
     def to_file(self) -> dict[str, Any]:
         return dict(zip(_SAVED_FIELDS, self, strict=True))
 
     @classmethod
     def from_file(cls, saved: dict[str, Any]) -> "Parameters":
-        return cls(*(saved[name] for name in _SAVED_FIELDS))
+        return cls(*(saved[name] for name in _SAVED_FIELDS if name in saved))
 
     def cell_count(self, descriptors: float) -> int:
         if self.cells is not None:
@@ -61,6 +66,7 @@ class FittedModel:
     labels: NDArray[Any]
     embeddings: NDArray[np.float32] | None
     originals: list[Rows]
+    saved_coefficients: NDArray[np.float32] | None = None
 
     @classmethod
     def learn(
@@ -117,6 +123,22 @@ class FittedModel:
     def class_means(self) -> ClassMeans | None:
         return None if self.embeddings is None else ClassMeans(self.embeddings, _class_numbers(self.labels))
 
+    @cached_property
+    def collaboration(self) -> Collaboration | None:
+        """It needs residuals. An extractor's own embeddings do its job better."""
+        codebook, inverted = self.examples.codebook, self.examples.inverted_lists()
+        wanted = self.parameters.collaborative and codebook.axes is not None and self.embeddings is None
+        if not wanted or inverted.shards.count > MOST_SHARDS:
+            return None
+        if self.saved_coefficients is None:
+            return Collaboration.solve(codebook, inverted)
+        return Collaboration(codebook, inverted, self.saved_coefficients)
+
+    def prepare(self) -> None:
+        """Does now, on all cores, what the first search would otherwise do."""
+        if self.collaboration:
+            self.collaboration.weights  # noqa: B018
+
     def arrays(self) -> dict[str, NDArray[Any]]:
         inverted = self.examples.inverted_lists()
         arrays = {
@@ -128,6 +150,8 @@ class FittedModel:
         }
         if self.embeddings is not None:
             arrays["embeddings"] = self.embeddings
+        if self.collaboration:
+            arrays["coefficients"] = self.collaboration.coefficients
         if self.originals:
             arrays["originals"] = np.concatenate(self.originals)
         return arrays
@@ -143,7 +167,8 @@ class FittedModel:
         originals = []
         if "originals" in file:
             originals = np.split(np.array(file["originals"]), np.cumsum(np.bincount(pictures))[:-1])
-        return cls(parameters, examples, labels, embeddings, originals)
+        coefficients = np.array(file["coefficients"]) if "coefficients" in file else None
+        return cls(parameters, examples, labels, embeddings, originals, coefficients)
 
 
 Shapes = tuple[int, tuple[int, ...] | None]

@@ -32,6 +32,8 @@ _FURTHER_SURPLUS = 4
 class HeldOutClassifier(LocalNBNNClassifier):
     """Scores labelled pictures, each against the examples outside its own group."""
 
+    _COLLABORATIVE = False  # Its weights would have to be solved again for each group.
+
     def held_out_scores(
         self, source: Callable[[int], Any], classes: Ids, groups: Ids, examples: Ids
     ) -> Iterator[tuple[int, Scores]]:

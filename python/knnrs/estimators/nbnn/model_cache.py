@@ -11,7 +11,7 @@ import knnrs
 from knnrs.cache import models_folder
 from knnrs.errors import IndexFileError, StoreError
 from knnrs.estimators.nbnn import extraction
-from knnrs.estimators.nbnn.base import DescriptorClassifier
+from knnrs.estimators.nbnn.base import MODEL_VERSION, DescriptorClassifier
 from knnrs.estimators.nbnn.feature_cache import cached_extractor
 from knnrs.features.dino import Dino
 from knnrs.sources.archives.names import split_path
@@ -32,7 +32,7 @@ def fit_or_load(
     extractor = extraction.resolve(model.extractor)
     settings = _digest(type(model).__name__, model.get_params(deep=False))
     examples = [(str(path), label, _stamp(path)) for path, label in zip(paths, labels, strict=True)]
-    state = _digest(knnrs.__version__, getattr(extractor, "fingerprint", None), examples)
+    state = _digest(knnrs.__version__, MODEL_VERSION, getattr(extractor, "fingerprint", None), examples)
     file = models_folder(source) / f"{settings}-{state}.model"
 
     with suppress(OSError, IndexFileError):
