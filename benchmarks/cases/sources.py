@@ -53,11 +53,9 @@ def compare_sources(paths: list[Path]) -> None:
         differing = [found.get(pair) or expected[pair] for pair in found.keys() ^ expected.keys()]
         similar = differing.count("similar")
         show_figure(f"{name}: versions that only one of them finds", len(differing) - similar, at_most=0)
-        # Items are numbered by their hashes, and the weakest pairs depend on that order.
-        most = None if name in ("arrays", CONTROL) else 0
-        show_figure(f"{name}: similar pairs that only one of them finds", similar, at_most=most)
+        show_figure(f"{name}: similar pairs that only one of them finds", similar, at_most=0)
         other_kind = sum(found[pair] != expected[pair] for pair in found.keys() & expected.keys())
-        show_figure(f"{name}: pairs of another kind", other_kind, at_most=most)
+        show_figure(f"{name}: pairs of another kind", other_kind, at_most=0)
         show_figure(
             f"{name}: time over the folder's", clock[name] / clock["folder"], at_most=LIMITS.get(name)
         )

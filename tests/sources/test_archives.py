@@ -190,6 +190,18 @@ def test_labels_of_shards(small, library):
     assert list(library.open().labels.values()) == ["cat", "dog", "17", "train"]
 
 
+@pytest.mark.parametrize("within", [None, "all.zip"])
+def test_train_and_test_folders_are_no_labels(small, library, within):
+    files = {"train/cat/0.jpg": small[0], "train/dog/1.jpg": small[1], "Test/dog/2.jpg": small[2]}
+    if within:
+        pack(library.folder / within, files)
+    for name, data in {} if within else files.items():
+        (library.folder / name).parent.mkdir(parents=True)
+        (library.folder / name).write_bytes(data)
+    labels = {path.name: label for path, label in library.open().labels.items()}
+    assert labels == {"0.jpg": "cat", "1.jpg": "dog", "2.jpg": "dog"}
+
+
 def test_other_kinds_of_archive_are_counted(library, monkeypatch):
     monkeypatch.setitem(sys.modules, "pyarrow.parquet", None)
     for name in ("a.7z", "b.parquet"):

@@ -7,13 +7,13 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from knnrs.sources.archives.names import is_archive
+from knnrs.sources.class_folders import class_folder_labels
 from knnrs.sources.label_csv import labels_by_path
 from knnrs.sources.packed import packed_pictures
 from knnrs.sources.walk import find_pictures
 
 _HOLIDAYS_NAME = re.compile(r"(1\d{3})(\d{2})")
 _UKBENCH_NAME = re.compile(r"ukbench(\d{5})", re.IGNORECASE)
-_SPLIT_FOLDERS = {"train", "test", "val", "valid", "validation"}
 
 
 @dataclass(frozen=True)
@@ -64,9 +64,7 @@ def read_class_folders(folder: str | os.PathLike[str]) -> LabelledPictures:
             raise ValueError(f"{folder} has no labels: no class folders, .cls members or label column")
         return _labelled(found, unlabelled=[path for path in packed if path not in found])
     folders = {path: path.relative_to(root).parts[:-1] for path in picture_paths(root)}
-    is_split = {names[0].lower() for names in folders.values() if names} <= _SPLIT_FOLDERS
-    depth = 1 if is_split and any(len(names) > 1 for names in folders.values()) else 0
-    labels = {path: names[depth] for path, names in folders.items() if len(names) > depth}
+    labels = class_folder_labels(folders)
     if not labels:
         raise ValueError(f"{root} has no class folders: put each class's pictures in a folder of its name")
     return _labelled(labels, unlabelled=[path for path in folders if path not in labels])

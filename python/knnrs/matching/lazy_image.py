@@ -42,6 +42,11 @@ class LazyImage:
         return cls(load, digest_of(source), size, features, tiny_image(picture.pixels))
 
     @property
+    def order(self) -> tuple[bytes, bytes]:
+        """Which of a pair goes first. The pixels decide, so that a file's format or tags change nothing."""
+        return self.tiny_image.tobytes(), self.digest
+
+    @property
     def sift_pixel(self) -> float:
         """How many pixels in a row make one of those that SIFT saw."""
         return max(1.0, math.sqrt(math.prod(self.size) / SHARED_PIXELS))

@@ -62,7 +62,7 @@ def match_pair(
     """
     if a.digest == b.digest:
         return IDENTICAL
-    if a.digest > b.digest:
+    if a.order > b.order:
         return match_pair(b, a, quick=quick, kinds=kinds).swapped()
     distance = tiny_distance(a.tiny_image, b.tiny_image)
     alike = distance < thresholds.ALIKE_DISTANCE

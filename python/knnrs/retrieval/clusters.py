@@ -26,8 +26,8 @@ from knnrs.store.snapshot import Snapshot
 __all__ = ["KINDS", "Cluster", "find_clusters"]
 
 _LEAST_LOG_ODDS = -3.0
-# Two pictures reach this if each is related to the other with a probability of about 0.08.
-_LEAST_SIMILARITY = 0.15
+# Any match that is kept joins two lone pictures. The larger two groups are, the more matches it takes.
+_LEAST_SIMILARITY = 0.02
 
 
 class Cluster(ShownInNotebooks, list[Path]):

@@ -143,6 +143,7 @@ def _build(snapshot: Snapshot, directory: Path, previous: Path | None) -> None:
                 parts.append(old_parts[number])
             pending = np.setdiff1d(pending, np.concatenate(parts))
     if len(pending):
+        pending = _in_order_of_features(snapshot, pending)
         if not parts:
             with stage("Training the search index"):
                 HammingEmbedding.train(_sample(snapshot, pending, cells * SAMPLES_PER_CELL), cells).save(
@@ -168,8 +169,14 @@ def _parts_to_keep(parts: list[Items], pictures: int) -> list[int]:
     return kept
 
 
+def _in_order_of_features(snapshot: Snapshot, items: Items) -> Items:
+    """The sample and the ties follow this order, so the same pixels give the same index from any files."""
+    first = snapshot.features("sift").stacked("keypoints", items, limit=1)
+    return items[np.lexsort(first.T)]
+
+
 def _sample(snapshot: Snapshot, items: Items, size: int) -> NDArray[np.uint8]:
-    """About `size` descriptors: an even share of the pictures, which are in order of their hashes."""
+    """About `size` descriptors: an even share of each picture's."""
     sift = snapshot.features("sift")
     step = max(1, int(sift.counts("codes").sum()) // size)
     return np.concatenate([widen(sift.stacked("codes", batch)[::step]) for batch in _batches(items)])

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from knnrs.sources.archives.labels import declared_labels, folder_labels
 from knnrs.sources.archives.names import WITHIN, file_of, is_archive
+from knnrs.sources.class_folders import class_folder_labels
 from knnrs.sources.source import Source
 from knnrs.sources.walk import Exclusions, Listing, is_media, list_folder, require_folder
 
@@ -27,7 +28,7 @@ class FolderSource(Source):
     def labels(self, names: Iterable[str]) -> dict[str, str]:
         names = list(names)
         members = [name for name in names if WITHIN in name]
-        outer = {name: name.partition("/")[0] for name in names if "/" in file_of(name)}
+        outer = class_folder_labels({name: file_of(name).split("/")[:-1] for name in names})
         inner = folder_labels(members)
         # Among class folders of files an archive is one more file. Among shards, a folder is often a split.
         by_folder = outer | inner if len(members) == len(names) else inner | outer

@@ -23,6 +23,7 @@ from knnrs.progress import track
 from knnrs.sources.archive_file import ITSELF, ArchiveSource
 from knnrs.sources.archives.lookup import close_archives
 from knnrs.sources.archives.names import WITHIN
+from knnrs.sources.class_folders import class_folder_labels
 from knnrs.sources.walk import Exclusions, Listing, describe
 
 # Decoding goes by content. The suffix only has a picture that fails listed as skipped.
@@ -52,8 +53,8 @@ class InMemorySource(ArchiveSource):
 
     def labels(self, names: Iterable[str]) -> dict[str, str]:
         """The first folder in each name, as if they were files."""
-        parts = {name: self.path(name).parts for name in names}
-        return {name: each[0] for name, each in parts.items() if len(each) > 1 and not Path(each[0]).anchor}
+        paths = {name: self.path(name) for name in names}
+        return class_folder_labels({name: path.parts[:-1] for name, path in paths.items() if not path.anchor})
 
     def path(self, name: str) -> Path:
         given = os.fsdecode(unquote_to_bytes(name.partition("-")[2].removesuffix(_SUFFIX)))

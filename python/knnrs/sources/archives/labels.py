@@ -11,6 +11,7 @@ from knnrs.sources.archives import parquet
 from knnrs.sources.archives.member import archive_errors
 from knnrs.sources.archives.names import WITHIN, is_parquet
 from knnrs.sources.archives.scan import scan
+from knnrs.sources.class_folders import class_folder_labels
 
 # A class's number or name. Anything longer is another kind of file, such as a LaTeX class.
 _LONGEST_LABEL = 256
@@ -20,7 +21,7 @@ def folder_labels(names: Sequence[str]) -> dict[str, str]:
     """The first folder within the archives that is not common to all the members."""
     folders = {name: name.partition(WITHIN)[2].split("/")[:-1] for name in names}
     depth = len(posixpath.commonprefix([each for each in folders.values() if each]))
-    return {name: each[depth] for name, each in folders.items() if len(each) > depth}
+    return class_folder_labels({name: each[depth:] for name, each in folders.items()})
 
 
 def declared_labels(root: Path, names: Iterable[str]) -> dict[str, str]:
