@@ -16,6 +16,7 @@ import pictures
 from deep_files import deep_png, deep_tiff, png_chunk, with_opencv
 from knnrs import UnreadableImageError, read_image
 from knnrs.images.decode import read_picture
+from knnrs.images.samples import read_samples
 
 SCENE = cv2.GaussianBlur(pictures.scene(1, (96, 64)), (0, 0), 1.5)
 # For each EXIF orientation, how the upright picture lies in the file.
@@ -234,6 +235,26 @@ def test_very_large_pictures_are_read(size, format):
     assert (picture.width, picture.height) == size
     assert 180_000 <= picture.pixels.size / 3 <= 200_000
     assert np.all(picture.pixels == 200)
+
+
+def test_a_200_megapixel_jpeg_with_a_preview_is_read():
+    preview = Image.new("L", (160, 120), 200)
+    content = pictures.encode(
+        Image.new("L", (16320, 12240), 200), "MPO", save_all=True, append_images=[preview]
+    )
+    picture = read_picture(content, max_pixels=200_000)
+    assert (picture.width, picture.height, picture.frames) == (16320, 12240, 1)
+
+
+@pytest.mark.parametrize("format", ["JPEG", "MPO", "PNG", "GIF", "TIFF", "WEBP", "AVIF"])
+def test_pillows_size_limit_holds_for_the_host_alone(monkeypatch, format):
+    frames = {} if format == "JPEG" else {"save_all": True, "append_images": [Image.fromarray(255 - SCENE)]}
+    content = pictures.encode(SCENE, format, **frames)
+    monkeypatch.setattr(Image, "MAX_IMAGE_PIXELS", 100)
+    assert read_picture(content).frames == 1 + bool(frames)
+    assert read_samples(content).shape[:2] == SCENE.shape[:2]
+    with pytest.raises(Image.DecompressionBombError):
+        Image.open(io.BytesIO(content))
 
 
 @given(st.integers(1, 400), st.integers(1, 400), st.integers(1, 5000))

@@ -16,6 +16,7 @@ from PIL import ExifTags, Image
 from knnrs.errors import UnreadableImageError
 from knnrs.images.depth import UnsupportedSamplesError, depth_of, read_deep_samples
 from knnrs.images.formats import DAMAGE, count_frames, load_whole, open_image
+from knnrs.images.pixel_limit import own_pixel_limit
 from knnrs.images.srgb import scale_to_bytes, to_plain_mode, to_srgb
 from knnrs.memory_budget import reserved
 
@@ -126,7 +127,7 @@ def open_file(path: Path) -> io.BufferedReader | io.BytesIO:
 
 def decode_file(file: IO[bytes], enough_pixels: int | None, name: str = "") -> Picture:
     """`decode` for an open file, which errors call `name`."""
-    with explaining_damage(name):
+    with explaining_damage(name), own_pixel_limit():
         file = file if file.seekable() else io.BytesIO(file.read())
         image = open_image(file, name)
         full_size = image.size
@@ -174,7 +175,7 @@ def explaining_damage(name: str) -> Iterator[None]:
         raise
     except UnreadableImageError as error:
         raise UnreadableImageError(error.reason, name) from None
-    except (*DAMAGE, Image.DecompressionBombError) as error:
+    except DAMAGE as error:
         if isinstance(error, OSError) and error.errno:
             raise
         cause = " ".join(str(error).split()) or type(error).__name__

@@ -12,10 +12,10 @@ import PIL
 from PIL import ExifTags, Image, ImageFile
 
 from knnrs.errors import MissingExtraError, UnreadableImageError
+from knnrs.images.pixel_limit import PIXEL_LIMIT, check_size, own_pixel_limit
 from knnrs.images.raw import UNREAD_RAW, has_raw_signature, is_raw_tiff, open_preview, reads_raw, require_raw
 from knnrs.images.suffixes import HEIF_SUFFIXES, RAW_SUFFIXES
 
-PIXEL_LIMIT = 300_000_000
 HEADER_BYTES = 32
 _DECODER_BLOCK = 1 << 20
 # Pillow's readers report damage in all these ways.
@@ -59,7 +59,9 @@ def lacking_extra(suffix: str) -> str | None:
 
 def decoder_abilities() -> str:
     """A text that changes when files that were refused might now be read."""
-    return f"Pillow {PIL.__version__}, HEIF {reads_heif()}, {PIXEL_LIMIT} pixels" + ", RAW" * reads_raw()
+    return (
+        f"Pillow {PIL.__version__}, HEIF {reads_heif()}, up to {PIXEL_LIMIT} pixels" + ", RAW" * reads_raw()
+    )
 
 
 def identify(header: bytes) -> str | None:
@@ -107,6 +109,7 @@ def check_header(header: bytes, name: str) -> str:
     return format
 
 
+@own_pixel_limit()
 def open_image(file: IO[bytes], name: str) -> Image.Image:
     """Opens a seekable file, having checked its size from the header."""
     format = check_header(file.read(HEADER_BYTES), name)
@@ -119,18 +122,17 @@ def open_image(file: IO[bytes], name: str) -> Image.Image:
         if _is_named_raw(name):  # Pillow would find only its thumbnail.
             raise UnreadableImageError(UNREAD_RAW)
         tags = read_tags(file)
-        _check_size(tags[ExifTags.Base.ImageWidth], tags[ExifTags.Base.ImageLength])
+        check_size(tags[ExifTags.Base.ImageWidth], tags[ExifTags.Base.ImageLength])
         return open_tiff(file, tags)
     elif format == "HEIF":
         from pillow_heif import HeifImageFile
 
         image = HeifImageFile(file)
     else:
-        # Image.open would apply Pillow's process-wide size limit, which is below a 200 MP photo.
         image = Image.OPEN[format][0](file, "")
         # The decoder takes the GIL again after every block, and so stalls behind other threads.
         image.decodermaxblock = _DECODER_BLOCK
-    _check_size(*image.size)
+    check_size(*image.size)
     return image
 
 
@@ -145,9 +147,12 @@ def load_whole(image: Image.Image) -> None:
         if image.format in ("JPEG", "MPO"):  # Their reader would make up an end marker.
             vars(image)["load_read"] = file.read
         try:
-            _strict(ImageFile.ImageFile.load)(image)
+            _with_variables(ImageFile.ImageFile.load, LOAD_TRUNCATED_IMAGES=False)(image)
         finally:
             vars(image).pop("load_read", None)
+    elif image.format == "AVIF":  # Its reader hands half of Pillow's size limit straight to the decoder.
+        module = types.SimpleNamespace(**vars(Image) | {"MAX_IMAGE_PIXELS": 2 * PIXEL_LIMIT})
+        _with_variables(type(image).load, Image=module)(image)
     image.load()
     # pillow-heif leaves a picture that it fails to decode blank.
     if image.format == "HEIF" and file and not file.closed and image.getbbox(alpha_only=False) is None:
@@ -164,8 +169,8 @@ def _uses_pillows_loop(image: ImageFile.ImageFile) -> bool:
     )
 
 
-def _strict(function: Any) -> types.FunctionType:
-    variables = function.__globals__ | {"LOAD_TRUNCATED_IMAGES": False}
+def _with_variables(function: Any, **changed: object) -> types.FunctionType:
+    variables = function.__globals__ | changed
     return types.FunctionType(function.__code__, variables, None, function.__defaults__, function.__closure__)
 
 
@@ -195,10 +200,3 @@ def count_frames(image: Image.Image) -> int:
 
 def _is_named_raw(name: str) -> bool:
     return PurePath(name).suffix.lower() in RAW_SUFFIXES
-
-
-def _check_size(width: int, height: int) -> None:
-    if int(width) * int(height) > PIXEL_LIMIT:
-        raise UnreadableImageError(
-            f"{width} x {height} is above the limit of {PIXEL_LIMIT // 10**6} megapixels"
-        )

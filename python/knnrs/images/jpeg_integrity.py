@@ -12,8 +12,8 @@ from itertools import product
 import numpy as np
 from numpy.typing import NDArray
 
-from knnrs.images.formats import PIXEL_LIMIT
 from knnrs.images.jpeg_segments import EOI, RST0, RST7, SOI, SOS, Segment, read_segments
+from knnrs.images.pixel_limit import PIXEL_LIMIT
 
 CUT_OFF = "is cut off"
 ZERO_FILLED = "has zeros in place of picture data"

@@ -14,6 +14,7 @@ from PIL.JpegImagePlugin import JpegImageFile
 from knnrs.images.decode import Picture, explaining_damage, orientation_of, to_array, whole_file
 from knnrs.images.depth import UnsupportedSamplesError, depth_of, read_deep_samples
 from knnrs.images.formats import HEADER_BYTES, check_header, load_whole, open_image
+from knnrs.images.pixel_limit import own_pixel_limit
 from knnrs.images.srgb import to_plain_mode
 
 _SIGNED = 2
@@ -42,7 +43,7 @@ def read_samples(source: Path | bytes | Picture) -> NDArray[Any]:
     if isinstance(source, Picture):
         return source.pixels
     file, name = _opened(source)
-    with file, explaining_damage(name):
+    with file, explaining_damage(name), own_pixel_limit():
         image = open_image(file, name)
         if (samples := sound_jpeg_pixels(image)) is None:
             load_whole(image)
