@@ -1,12 +1,13 @@
 """Bounds the memory of the pictures that are in flight, so that more threads do not need more of it."""
 
 import math
-import os
 import threading
 from collections import deque
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
 from typing import TYPE_CHECKING, NamedTuple
+
+from knnrs.platforms import call_after_fork
 
 if TYPE_CHECKING:
     from multiprocessing.synchronize import Lock, Semaphore
@@ -88,5 +89,4 @@ def _start_afresh() -> None:
     _budget = _Budget()
 
 
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=_start_afresh)
+call_after_fork(_start_afresh)

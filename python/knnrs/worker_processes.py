@@ -17,6 +17,7 @@ from typing import ParamSpec, TypeVar
 
 from knnrs import memory_budget
 from knnrs.errors import StoreError
+from knnrs.platforms import MOST_PROCESSES
 from knnrs.vectors import set_num_threads
 
 P = ParamSpec("P")
@@ -24,15 +25,13 @@ R = TypeVar("R")
 
 # Work of this length over the number of cores pays for starting the processes: the more cores, the more gain.
 _SECONDS_ON_THREADS = 60
-# Windows cannot wait for more.
-_MOST_PROCESSES = 61
 
 
 class WorkerProcesses(Executor):
     """Each of `count` threads runs its task itself, or hands it to a process and waits."""
 
     def __init__(self, count: int) -> None:
-        self._count = min(count, _MOST_PROCESSES)
+        self._count = min(count, MOST_PROCESSES)
         self._submitted, self._done, self._seconds = 0, 0, 0.0
         self._threads = ThreadPoolExecutor(self._count, thread_name_prefix="knnrs")
         self._processes: ProcessPoolExecutor | None = None

@@ -14,6 +14,7 @@ import click
 
 from knnrs.cli.terminal import note, reporting
 from knnrs.cli.threads import avoid_nested_pools
+from knnrs.cli.wildcards import ExpandingGroup
 from knnrs.errors import KnnrsError
 
 # 1 is left to commands that report a finding, as it is in grep and diff.
@@ -22,7 +23,7 @@ INTERRUPTED = 130
 _OBJECTS_BETWEEN_COLLECTIONS = 50_000
 
 
-class LazyGroup(click.Group):
+class LazyGroup(ExpandingGroup):
     def __init__(self, *arguments: Any, table: Mapping[str, str], **options: Any) -> None:
         super().__init__(*arguments, **options)
         self._table = table
@@ -52,7 +53,8 @@ class LazyGroup(click.Group):
                 warnings.filterwarnings(
                     "ignore", module=r"PIL\."
                 )  # Odd metadata in a picture that reads well.
-                status = super().main(*arguments, **{**options, "standalone_mode": False})
+                options |= {"standalone_mode": False, "windows_expand_args": False}
+                status = super().main(*arguments, **options)
         except click.exceptions.NoArgsIsHelpError as error:
             error.show()
             sys.exit(FAILED)

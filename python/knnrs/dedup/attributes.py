@@ -1,9 +1,9 @@
-"""Extended attributes, where file managers keep a file's tags, stars and comments. Python reads Linux's."""
+"""Extended attributes, where file managers keep a file's tags, stars and comments."""
 
-import os
 import re
-from contextlib import suppress
 from pathlib import Path
+
+from knnrs.platforms import extended_attributes
 
 # Browsers, sync clients, file servers and checksum tools write these for themselves.
 _BOOKKEEPING = re.compile(
@@ -24,8 +24,4 @@ def lacking_attributes(member: Path, keeper: Path) -> list[str]:
 
 
 def _attributes(path: Path) -> dict[str, bytes]:
-    if hasattr(os, "listxattr"):
-        with suppress(OSError):  # The file system has none.
-            names = (name for name in os.listxattr(path) if name.startswith("user."))
-            return {name: os.getxattr(path, name) for name in names if not _BOOKKEEPING.match(name)}
-    return {}
+    return {name: value for name, value in extended_attributes(path).items() if not _BOOKKEEPING.match(name)}

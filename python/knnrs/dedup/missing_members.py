@@ -9,6 +9,7 @@ from pathlib import Path
 
 from knnrs.dedup.same_bytes import sha256_of
 from knnrs.images.source import location_of
+from knnrs.platforms import is_local_file
 from knnrs.sources.archives.lookup import find_members
 from knnrs.sources.archives.member import archive_errors
 from knnrs.sources.archives.names import is_parquet, split_path
@@ -19,7 +20,8 @@ def unmatched_members(members: Sequence[Path], files: Iterable[Path]) -> dict[Pa
     by_size: defaultdict[int, list[Path]] = defaultdict(list)
     for file in files if members else ():
         with suppress(OSError):
-            by_size[file.stat().st_size].append(file)
+            if is_local_file(file):
+                by_size[file.stat().st_size].append(file)
     unmatched, hashed = dict.fromkeys(members, 0), cache(sha256_of)
     for path, member in find_members(members):
         unmatched[path] = member.size

@@ -3,11 +3,11 @@
 import os
 import shutil
 import stat
-import sys
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
 
+from knnrs.platforms import ctime_is_creation_time
 from knnrs.sources.special_folders import is_quarantine, program_library, system_folder
 from knnrs.sources.walk import fold_name
 
@@ -89,8 +89,8 @@ def _same_through_mounts(a: Path, b: Path, first: os.stat_result, second: os.sta
     if _has_ctime(first, folders[0]) and _has_ctime(second, folders[1]):
         if not _same_time(first.st_ctime_ns, second.st_ctime_ns):
             return False
-        # Windows gives the time of creation, which backup programs do preserve.
-        is_proof = sys.platform != "win32" and _step(first.st_ctime_ns, second.st_ctime_ns) <= _FINE_STEP
+        # Backup programs do preserve a time of creation.
+        is_proof = not ctime_is_creation_time() and _step(first.st_ctime_ns, second.st_ctime_ns) <= _FINE_STEP
         if is_proof and first.st_dev != second.st_dev:
             return True  # A pool of drives, such as mergerfs, has folders and a size of its own.
     if fold_name(a.name) != fold_name(b.name) or not _same_time(*(each.st_mtime_ns for each in folders)):

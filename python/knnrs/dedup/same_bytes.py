@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import NamedTuple, TypeVar
 
 from knnrs.parallel import map_ordered
+from knnrs.platforms import is_local_file
 from knnrs.progress import track
 from knnrs.sources.walk import describe
 
@@ -56,7 +57,7 @@ def _group(
 
 
 def _size_of(path: Path) -> int | None:
-    return path.stat().st_size if path.is_file() else None
+    return path.stat().st_size if is_local_file(path) else None
 
 
 def _beginning_of(path: Path) -> tuple[int, bytes]:

@@ -10,6 +10,7 @@ from functools import cache, cached_property
 from pathlib import Path
 
 from knnrs.dedup.places import same_file
+from knnrs.platforms import is_local_file, name_behind_stub
 from knnrs.sources.walk import fold_name, is_picture, is_video, promises_picture, suffix_of
 
 _WORDS = {
@@ -77,7 +78,8 @@ class _Folder:
 
     def __init__(self, folder: Path) -> None:
         with os.scandir(folder) as entries:
-            names = {entry.name: fold_name(entry.name) for entry in entries if not _is_folder(entry)}
+            files = (name_behind_stub(entry.name) or entry.name for entry in entries if not _is_folder(entry))
+            names = {name: fold_name(name) for name in files}
         pictures = {key for name in names.values() if promises_picture(name) for key in _name_and_stem(name)}
         self._folder, self._names = folder, sorted(names)
         self._beginning_with = cache(self._non_pictures_beginning_with)
@@ -157,7 +159,7 @@ def _replaces(kept: Path, sidecar: Path) -> bool:
     if _words(kept) != _words(sidecar) or (kept.is_symlink() and same_file(kept, sidecar)):
         return False
     try:
-        return filecmp.cmp(kept, sidecar, shallow=False)
+        return is_local_file(kept) and is_local_file(sidecar) and filecmp.cmp(kept, sidecar, shallow=False)
     except OSError:
         return False
 

@@ -19,6 +19,7 @@ from knnrs.matching.thresholds import LIKELY_SCORE
 from knnrs.matching.verdict import EVERY_KIND, IDENTICAL, UNRELATED, MatchResult, Verdict, match_pair
 from knnrs.memory_budget import reserved
 from knnrs.parallel import map_within_bytes
+from knnrs.platforms import is_local_file
 from knnrs.progress import stage
 from knnrs.store.snapshot import Snapshot
 
@@ -145,7 +146,7 @@ def current_files(snapshot: Snapshot, item: int) -> Iterator[tuple[Path, bytes]]
     """Those of an item's files that still have the bytes that were indexed, with the bytes."""
     for path in snapshot.files(item):
         with suppress(OSError):
-            if path.stat().st_size == snapshot.sizes[item]:
+            if is_local_file(path) and path.stat().st_size == snapshot.sizes[item]:
                 data = path.read_bytes()
                 if hashlib.sha256(data).hexdigest() == snapshot.digest(item):
                     yield path, data

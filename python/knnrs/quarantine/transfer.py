@@ -10,6 +10,7 @@ from pathlib import Path
 
 from knnrs.dedup.attributes import lacking_attributes
 from knnrs.dedup.same_bytes import sha256_of
+from knnrs.platforms import sync_folder
 from knnrs.quarantine.journal import Entry
 
 
@@ -33,7 +34,7 @@ def transfer(source: Path, target: Path, entry: Entry) -> None:
         _rename(partial, target)
     finally:
         partial.unlink(missing_ok=True)
-    _sync_folder(target.parent)
+    sync_folder(target.parent)
     source.unlink()
 
 
@@ -63,12 +64,3 @@ def _rename(source: Path, target: Path) -> None:
     if os.path.lexists(target):
         raise FileExistsError(errno.EEXIST, "another file has its name", str(target))
     source.rename(target)
-
-
-def _sync_folder(folder: Path) -> None:
-    if os.name == "posix":  # Windows cannot open a folder.
-        descriptor = os.open(folder, os.O_RDONLY)
-        try:
-            os.fsync(descriptor)
-        finally:
-            os.close(descriptor)

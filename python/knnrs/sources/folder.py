@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from itertools import chain
 
 from knnrs.sources.archives.labels import declared_labels, folder_labels
 from knnrs.sources.archives.names import WITHIN, file_of, is_archive
@@ -21,7 +22,7 @@ class FolderSource(Source):
 
     def listing(self, exclusions: Exclusions) -> Listing:
         listing = list_folder(self.root, exclusions)
-        if self.opens_archives(listing.stamps):
+        if self.opens_archives(chain(listing.stamps, listing.problems)):
             listing.archives = {name: stamp for name, stamp in listing.stamps.items() if is_archive(name)}
         return listing
 

@@ -2,10 +2,11 @@
 
 from collections.abc import Iterable
 
+from knnrs.platforms import is_placeholder
 from knnrs.sources.archives.names import WITHIN, split_path
 from knnrs.sources.label_csv import labels_of, read_entries
 from knnrs.sources.source import Source
-from knnrs.sources.walk import Exclusions, Listing, stamp_of
+from knnrs.sources.walk import ONLY_ONLINE, Exclusions, Listing, stamp_of
 
 LIST_SUFFIXES = (".csv", ".tsv", ".txt")
 
@@ -20,11 +21,15 @@ class PathListSource(Source):
                 continue
             if not entry.exists:
                 listing.problems[name] = "no such file (paths start from the list's folder)"
-            elif place := split_path(entry.path):
-                listing.archives[str(place[0])] = stamp_of(place[0].stat())
+                continue
+            place = split_path(entry.path)
+            status = (place[0] if place else entry.path).stat()
+            if is_placeholder(status):
+                listing.problems[str(place[0]) if place else name] = ONLY_ONLINE
+            elif place:
+                listing.archives[str(place[0])] = stamp_of(status)
                 members.add(f"{place[0]}{WITHIN}{place[1]}")
             else:
-                status = entry.path.stat()
                 listing.stamps[name], listing.inodes[name] = stamp_of(status), status.st_ino
         return listing
 

@@ -2,26 +2,30 @@
 
 import fnmatch
 import hashlib
+import logging
 import os
 import re
 import stat
 import unicodedata
 from array import array
 from collections import deque
-from collections.abc import Iterable, Iterator
-from contextlib import ExitStack, contextmanager
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import chain
 from pathlib import Path
 from typing import TypeAlias
 
+from knnrs import platforms
 from knnrs.errors import FolderUnavailableError
 from knnrs.images.suffixes import PICTURE_SUFFIXES, UNREAD_SUFFIXES, VIDEO_SUFFIXES
-from knnrs.sources.archives.names import WITHIN
+from knnrs.sources.archives.names import WITHIN, is_archive
 from knnrs.sources.special_folders import is_quarantine, system_folder
 
 STORE_SUFFIX = ".knnrs"
+ONLY_ONLINE = "it is only online, and is not downloaded"
+QUIET = ""
+"""The problem of a file that nobody need hear of."""
 
 Stamp: TypeAlias = tuple[int, float, float]
 """Size, mtime and ctime. The ctime gives away edits that restore the mtime."""
@@ -59,7 +63,8 @@ class Listing:
     """What one source holds. A folder's names are relative to it, with forward slashes.
 
     Attributes:
-        stamps: of the files.
+        stamps: of the files that can be opened.
+        problems: why the others cannot, or `QUIET`.
         archives: the stamps of the archives whose members count.
         members: the names of the members that count, if not all do.
     """
@@ -70,6 +75,12 @@ class Listing:
     any_excluded: bool = False
     archives: dict[str, Stamp] = field(default_factory=dict)
     members: set[str] | None = None
+
+    def add_placeholder(self, name: str) -> None:
+        self.problems[name] = ONLY_ONLINE if is_media(name) or is_archive(name) else QUIET
+
+    def has_placeholders(self) -> bool:
+        return ONLY_ONLINE in self.problems.values()
 
     def fingerprint(self, *context: object) -> str:
         """A text that changes whenever the listing or the context does."""
@@ -129,6 +140,9 @@ def find_pictures(folder: str | os.PathLike[str], exclude: Iterable[str] = ()) -
     root = Path(folder).resolve()
     require_folder(root)
     listing = list_folder(root, Exclusions.of(root, exclude))
+    for name, problem in sorted(listing.problems.items()):
+        if problem == ONLY_ONLINE and promises_picture(name):
+            logging.getLogger(__name__).warning("Skipped %s: %s", root / name, problem)
     return [
         root / name for name in sorted(listing.stamps) if promises_picture(name) or is_picture(root / name)
     ]
@@ -139,7 +153,7 @@ def is_picture(path: Path) -> bool:
     from knnrs.images.formats import begins_like_picture, header_of
 
     try:
-        return path.is_file() and begins_like_picture(header_of(path))
+        return platforms.is_local_file(path) and begins_like_picture(header_of(path))
     except OSError:
         return False
 
@@ -174,10 +188,13 @@ def describe(error: OSError) -> str:
 
 def _list_one(path: str, prefix: str, exclusions: Exclusions, listing: Listing, waiting: deque[str]) -> None:
     stamps, inodes, filtering = listing.stamps, listing.inodes, bool(exclusions)
-    with _scan(path) as entries:
+    has_placeholders = platforms.HAS_PLACEHOLDERS
+    with platforms.scan_folder(path) as entries:
         for entry in entries:
             name = entry.name
             if name[0] == ".":
+                if (behind := platforms.name_behind_stub(name)) and prefix + behind not in exclusions:
+                    listing.add_placeholder(prefix + behind)
                 continue
             name = prefix + name
             if filtering and name in exclusions:
@@ -190,8 +207,11 @@ def _list_one(path: str, prefix: str, exclusions: Exclusions, listing: Listing, 
                     listing.problems[name] = describe(error)
                 continue
             if stat.S_ISREG(status.st_mode):
-                stamps[name] = stamp_of(status)
-                inodes[name] = status.st_ino
+                if has_placeholders and platforms.is_placeholder(status):
+                    listing.add_placeholder(name)
+                else:
+                    stamps[name] = stamp_of(status)
+                    inodes[name] = status.st_ino
             elif entry.is_dir() and not _is_skipped_folder(entry, name):
                 # Links wait until the end, so that a folder is known by its real name if it has one here.
                 (waiting.append if entry.is_symlink() else waiting.appendleft)(name + "/")
@@ -200,25 +220,8 @@ def _list_one(path: str, prefix: str, exclusions: Exclusions, listing: Listing, 
 def _is_skipped_folder(entry: os.DirEntry[str], name: str) -> bool:
     if name.endswith(STORE_SUFFIX) or system_folder(tuple(name.split("/"))):
         return True
-    # Windows hides the root of every drive, so a link counts by its own attributes. It also marks any
-    # folder with a custom icon as read-only or system, so those attributes say nothing.
-    status = entry.stat(follow_symlinks=False)
-    return bool(
-        getattr(status, "st_file_attributes", 0) & stat.FILE_ATTRIBUTE_HIDDEN
-        or getattr(status, "st_flags", 0) & stat.UF_HIDDEN
-    )
-
-
-@contextmanager
-def _scan(path: str) -> Iterator[Iterator[os.DirEntry[str]]]:
-    """`os.scandir`, through a descriptor where there are such, so that no stat walks the whole path again."""
-    with ExitStack() as stack:
-        if os.scandir not in os.supports_fd:
-            yield stack.enter_context(os.scandir(path))
-        else:
-            descriptor = os.open(path, os.O_RDONLY | os.O_DIRECTORY)
-            stack.callback(os.close, descriptor)
-            yield stack.enter_context(os.scandir(descriptor))
+    # Windows hides the root of every drive, so a link counts by its own attributes.
+    return platforms.is_hidden(entry.stat(follow_symlinks=False))
 
 
 def _patterns(root: Path, glob: str) -> list[str]:

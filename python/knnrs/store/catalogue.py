@@ -29,7 +29,6 @@ _SCHEMA = f"""
 """
 
 NO_STAMP: Stamp = (-1, 0.0, 0.0)
-QUIET = ""
 
 
 class Entry(NamedTuple):

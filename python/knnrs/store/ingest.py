@@ -12,8 +12,8 @@ from knnrs.images.formats import reads_heif
 from knnrs.parallel import map_ordered
 from knnrs.progress import stage
 from knnrs.sources.archives.names import WITHIN
-from knnrs.sources.walk import promises_picture
-from knnrs.store.catalogue import QUIET, Entry
+from knnrs.sources.walk import QUIET, promises_picture
+from knnrs.store.catalogue import Entry
 from knnrs.store.reading import Reading, extract_files, hash_files
 from knnrs.store.writer import Writer
 

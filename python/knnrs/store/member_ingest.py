@@ -20,8 +20,8 @@ from knnrs.progress import Advance, stage
 from knnrs.sources.archives.member import Member
 from knnrs.sources.archives.names import WITHIN, file_of, is_archive
 from knnrs.sources.archives.scan import scan
-from knnrs.sources.walk import Listing, Stamp, promises_picture
-from knnrs.store.catalogue import NO_STAMP, QUIET, Entry
+from knnrs.sources.walk import QUIET, Listing, Stamp, promises_picture
+from knnrs.store.catalogue import NO_STAMP, Entry
 from knnrs.store.ingest import BATCH_BYTES, LARGEST_BATCH, Ingest
 from knnrs.store.reading import MemberBytes, Reading, extract_members, failure
 

@@ -15,8 +15,7 @@ from knnrs.features.registry import FACTS_KEY, Arrays, kind_named, name_in_key
 from knnrs.images.decode import SHARED_PIXELS, Picture, decode_file
 from knnrs.images.formats import HEADER_BYTES, begins_like_picture, reads_heif
 from knnrs.images.source import digest_of_file
-from knnrs.sources.walk import describe, promises_picture
-from knnrs.store.catalogue import QUIET
+from knnrs.sources.walk import QUIET, describe, promises_picture
 
 
 @dataclass

@@ -5,6 +5,7 @@ import os
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from concurrent.futures import Executor
+from itertools import accumulate
 
 from knnrs.errors import CorruptFileError, FolderUnavailableError
 from knnrs.features.registry import FACTS_KEY, FeatureKind
@@ -12,8 +13,8 @@ from knnrs.images.formats import decoder_abilities
 from knnrs.progress import stage
 from knnrs.results import Changes
 from knnrs.sources.archives.names import WITHIN, file_of
-from knnrs.sources.walk import Exclusions, Listing, is_media
-from knnrs.store.catalogue import NO_STAMP, QUIET, Entry
+from knnrs.sources.walk import ONLY_ONLINE, QUIET, Exclusions, Listing, is_media
+from knnrs.store.catalogue import NO_STAMP, Entry
 from knnrs.store.compaction import compact
 from knnrs.store.directory import Store
 from knnrs.store.ingest import Ingest
@@ -92,6 +93,10 @@ def repair_store(store: Store) -> bool:
 
 
 def _complete(ingest: Ingest, listing: Listing, exclusions: Exclusions, executor: Executor | None) -> None:
+    # A file may have become a placeholder since it was indexed.
+    for name, entry in list(ingest.writer.entries.items()):
+        if listing.problems.get(file_of(name)) == ONLY_ONLINE and ingest.is_incomplete(entry):
+            ingest.writer.put_entry(name, entry._replace(problem=ONLY_ONLINE, retry=True))
     ingest.complete(lambda name: name not in exclusions)
     MemberIngest(ingest, executor).complete(lambda name: name not in exclusions and _counts(name, listing))
 
@@ -111,7 +116,7 @@ def _list(folder: StoredFolder) -> Listing:
     if store.exists() and store.root.is_dir() and not listing.any_excluded and not has_media:
         with store.reading() as catalogue:
             pictures = {file_of(name) for name, entry in catalogue.entries().items() if entry.digest}
-        if pictures and pictures.isdisjoint(listing.stamps):
+        if pictures and pictures.isdisjoint(listing.stamps) and not listing.has_placeholders():
             raise FolderUnavailableError(f"{store.root}: the folder has no pictures any more{_KEPT}")
     return listing
 
@@ -152,12 +157,15 @@ def _reconcile(writer: Writer, listing: Listing, exclusions: Exclusions) -> dict
         else:
             unread[name] = old if old and old.stamp == stamp else Entry(stamp, inode)
     # What lies behind an unreadable folder or a broken link may come back, so its features are kept.
-    out_of_reach = tuple(name.rstrip("/") + "/" for name in listing.problems)
-    for name, entry in list(absent.items()):
-        if name in listing.problems or (name.startswith(out_of_reach) and entry.digest):
-            writer.put_entry(name, Entry(NO_STAMP, digest=absent.pop(name).digest, problem=QUIET))
     for name, problem in listing.problems.items():
-        writer.put_entry(name, entries.get(name, Entry(NO_STAMP))._replace(stamp=NO_STAMP, problem=problem))
+        absent.pop(name, None)
+        digest = entries[name].digest if name in entries else None
+        writer.put_entry(name, Entry(NO_STAMP, digest=digest, problem=problem))
+    out_of_reach = {name.rstrip("/") + "/" for name in listing.problems}
+    for name, entry in list(absent.items()) if out_of_reach else ():
+        folders = accumulate(part + "/" for part in name.split("/"))
+        if entry.digest and not out_of_reach.isdisjoint(folders):
+            writer.put_entry(name, Entry(NO_STAMP, digest=absent.pop(name).digest, problem=QUIET))
     writer.commit()
     writer.drop_entries(list(absent))
     return unread

@@ -10,6 +10,7 @@ from typing import Annotated, Any, get_args, get_origin
 import click
 
 from knnrs.cli.options import Output, format_options, note
+from knnrs.cli.wildcards import ExpandingGroup
 from knnrs.evaluate.experiments import EXPERIMENTS, load_experiment, run_experiment
 from knnrs.evaluate.plots import require_plotting, save_plot
 from knnrs.evaluate.report import Report
@@ -17,7 +18,7 @@ from knnrs.report.records import write_table
 from knnrs.report.text import printable
 
 
-class _Experiments(click.Group):
+class _Experiments(ExpandingGroup):
     def list_commands(self, ctx: click.Context) -> list[str]:
         return list(EXPERIMENTS)
 
