@@ -7,6 +7,7 @@ import operator
 import os
 from collections.abc import Callable, Iterable, Iterator, Sequence, Sized
 from concurrent.futures import Executor
+from contextlib import suppress
 from functools import partial
 from itertools import islice
 from pathlib import Path
@@ -71,6 +72,7 @@ class Collection:
                 self._kinds.update(self._use(name).kinds)
             else:
                 raise ValueError(f"features are among {', '.join(KINDS | RANKERS)}, not {name!r}")
+        self._stores_seen: set[Store] = set()
         self._states: list[StoreState] | None = None
         self._paths: list[Path] | None = None
         self._snapshots: dict[frozenset[str], Snapshot] = {}
@@ -180,10 +182,14 @@ class Collection:
     @property
     def unopened(self) -> list[Path]:
         """The archives and Parquet files in the folders that were not read, as `archives` said."""
-        states = (state for state in self._repairing(self._current_states) if not state.opens_archives)
-        return sorted(
-            {each.folder.source.path(name) for each in states for name in each.unread() if is_archive(name)}
-        )
+
+        def work() -> set[Path]:
+            states = (state for state in self._current_states() if not state.opens_archives)
+            return {
+                each.folder.source.path(name) for each in states for name in each.unread() if is_archive(name)
+            }
+
+        return sorted(self._repairing(work))
 
     @property
     def skipped(self) -> Results[Skipped]:
@@ -203,6 +209,7 @@ class Collection:
             self._forget()
             kinds = kinds_to_compute(self._kinds)
             changes.extend(update_store(folder, kinds, executor) for folder in self._folders)
+            self._stores_seen = {folder.store for folder in self._folders}
             self._snapshot(self._kinds, executor)
             for ranker in self._rankers:
                 if ranker.refresh and len(snapshot := self._snapshot(ranker.kinds)):
@@ -371,7 +378,11 @@ class Collection:
 
     def _current_states(self) -> list[StoreState]:
         if self._states is None:
-            self._states = [StoreState(folder) for folder in self._folders]
+            self._stores_seen |= {folder.store for folder in self._folders if folder.store.exists()}
+            states = [StoreState(folder) for folder in self._folders]
+            for store in self._stores_seen:
+                store.require()
+            self._states = states
         return self._states
 
     def _snapshot(self, kinds: Iterable[str], executor: Executor | None = None) -> Snapshot:
@@ -393,12 +404,12 @@ class Collection:
     def _repairing(self, work: Callable[[], T], other: Collection | None = None) -> T:
         """Does the work, and if it meets damage, mends the stores and does it again."""
         for _ in range(_ATTEMPTS - 1):
-            try:
+            # The error holds on to mapped files, which Windows cannot delete. So it ends before the repair.
+            with suppress(CorruptFileError):
                 return work()
-            except CorruptFileError:
-                self._repair()
-                if other is not None:
-                    other._repair()
+            self._repair()
+            if other is not None:
+                other._repair()
         return work()
 
     def _repair(self) -> None:
@@ -406,7 +417,7 @@ class Collection:
         for folder in self._folders:
             if not folder.store.exists():
                 continue
-            if repair_store(folder.store):
+            if repair_store(folder.store, create=False):
                 update_store(folder, kinds_to_compute(self._kinds), None)
             else:
                 folder.store.drop_indexes()  # The damage can only be there.

@@ -3,6 +3,7 @@
 import errno
 import itertools
 import os
+import random
 import shutil
 import signal
 import sqlite3
@@ -112,6 +113,28 @@ def test_damage_is_detected_and_mended(library, pattern, damage):
     assert library.answers(library.open()) == expected
     if not pattern.endswith(".segment"):
         assert len(library.decoded) == 5
+
+
+def test_a_flipped_bit_in_the_catalogue_changes_no_answer(library):
+    def answers(**options):
+        photos = library.open(**options)
+        return library.answers(photos), photos.skipped, photos.unopened
+
+    paths = library.fill(4)
+    for name in ("empty.jpg", "old.zip"):
+        (library.folder / name).touch()
+    expected, (catalogue,) = answers(), library.files("catalogue.sqlite")
+    start, sound = shutil.copytree(library.home, library.home.with_name("start")), catalogue.read_bytes()
+    write_version, user_version = 18, 63
+    used = random.Random(0).sample([position for position, byte in enumerate(sound) if byte], 120)
+    for position, bit in [(write_version, 1), (user_version, 1), *zip(used, itertools.cycle(range(8)))]:
+        shutil.rmtree(library.home)
+        shutil.copytree(start, library.home)
+        catalogue.write_bytes(sound[:position] + bytes([sound[position] ^ 1 << bit]) + sound[position + 1 :])
+        assert answers(update=False) == expected
+        (library.folder / "notes.txt").write_text(str(position))
+        assert answers() == expected
+    assert [library.decoded.count(str(path)) for path in paths] == [1] * 4
 
 
 def test_verify_finds_damage_that_no_search_has_met(library, caplog):

@@ -63,6 +63,13 @@ def test_it_answers_and_only_features_of_changed_settings_are_computed_again(sto
     assert_answers(photos)
 
 
+def test_its_catalogue_gets_checksums(store, caplog):
+    expected = opened(store).paths
+    store.catalogue_path.write_bytes(store.catalogue_path.read_bytes().replace(b"b.jpg", b"c.jpg"))
+    assert opened(store, update=False).paths == expected
+    assert "is damaged" in caplog.text
+
+
 def test_it_answers_with_its_drive_unmounted(store, tmp_path):
     store.root.rename(tmp_path / "away")
     assert_answers(opened(store, update=False))

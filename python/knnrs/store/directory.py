@@ -18,6 +18,8 @@ from knnrs.store.segments import SEGMENT_SUFFIX, Segment
 
 log = logging.getLogger(__name__)
 
+_DISCARDED = "discarded"
+
 
 def stores_home(store: str | os.PathLike[str] | None) -> Path:
     """The directory of stores: the one named, or the default."""
@@ -25,7 +27,24 @@ def stores_home(store: str | os.PathLike[str] | None) -> Path:
 
 
 def store_directories(home: Path) -> list[Path]:
-    return sorted(path for path in home.glob(f"*{STORE_SUFFIX}") if path.is_dir())
+    return sorted(path for path in home.glob(f"*{STORE_SUFFIX}") if path.is_dir() and not is_discarded(path))
+
+
+def finish_forgetting(home: Path) -> None:
+    """Deletes what had to be left of forgotten stores."""
+    for directory in filter(is_discarded, list(home.glob(f"*{STORE_SUFFIX}"))):
+        discard(directory)
+
+
+def discard(directory: Path) -> None:
+    """Deletes a directory. Windows keeps files that are mapped, so what is left is marked for a later try."""
+    shutil.rmtree(directory, ignore_errors=True)
+    with suppress(OSError):  # It is gone.
+        (directory / _DISCARDED).touch(0o600)
+
+
+def is_discarded(directory: Path) -> bool:
+    return os.path.lexists(directory / _DISCARDED)
 
 
 @dataclass(frozen=True)
@@ -58,8 +77,17 @@ class Store:
     def indexes(self) -> Path:
         return self.directory / "indexes"
 
+    @property
+    def drives(self) -> Path:
+        return self.directory / "drives"
+
     def exists(self) -> bool:
         return self.catalogue_path.exists()
+
+    def require(self) -> None:
+        """For a store that was there. Without it, the folder would seem to have no pictures."""
+        if not self.exists():
+            raise StoreError(f"the store of {self.root} was deleted while it was in use")
 
     def reading(self) -> AbstractContextManager[Catalogue]:
         return transaction(self.catalogue_path)
@@ -72,13 +100,19 @@ class Store:
         return locked(self.directory / "writer.lock", f"another process is updating {self.root}")
 
     @contextmanager
-    def writing(self) -> Iterator[bool]:
+    def writing(self, *, create: bool = True) -> Iterator[bool]:
         """Makes the caller the one writer, creating the store if need be. Gives whether it had to wait."""
+        if not create:
+            self.require()
         with write_errors(self.directory):
+            if is_discarded(self.directory):
+                (self.directory / _DISCARDED).unlink(missing_ok=True)
+                self.drop_indexes()
+            finish_forgetting(self.directory.parent)
             for directory in (self.directory.parent, self.directory, self.segments):
                 directory.mkdir(0o700, parents=True, exist_ok=True)
         with self.lock() as waited:
-            if not self.exists():
+            if create and not self.exists():
                 self.reset_catalogue()
             yield waited
 
@@ -115,7 +149,8 @@ class Store:
                     path.unlink()
 
     def drop_indexes(self) -> None:
-        shutil.rmtree(self.indexes, ignore_errors=True)
+        for directory in list(self.indexes.glob("*/*")):
+            discard(directory)
 
 
 @contextmanager

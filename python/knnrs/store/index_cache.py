@@ -3,11 +3,12 @@
 import shutil
 from collections.abc import Callable
 from contextlib import suppress
+from itertools import count
 from pathlib import Path
 from typing import NamedTuple, TypeVar
 
 from knnrs.errors import IndexFileError
-from knnrs.store.directory import Store, locked, write_errors
+from knnrs.store.directory import Store, discard, is_discarded, locked, write_errors
 
 T = TypeVar("T")
 
@@ -38,18 +39,18 @@ def load_or_build(
 ) -> T:
     """Loads an index, first building it if no process has. `name` ends in its format, as in "content-2"."""
     family = store.indexes / name
-    directory = family / ".".join(wanted)
-    if directory.is_dir():
+    if (directory := _place(family, wanted)).is_dir():
         with suppress(FileNotFoundError, IndexFileError):  # Damaged, or replaced a moment ago.
             return load(directory)
     _make_directories(store, family)
     with locked(store.directory / f"{name}.lock", f"another process is indexing {store.root}"):
-        if directory.is_dir():
+        if (directory := _place(family, wanted)).is_dir():
             with suppress(FileNotFoundError, IndexFileError):
                 return load(directory)
-            shutil.rmtree(directory)
+            discard(directory)
         others = _published(family)
-        previous = next((path for path, found in others.items() if found[:2] == wanted[:2]), None)
+        alike = (path for path, found in others.items() if found[:2] == wanted[:2] and not is_discarded(path))
+        directory, previous = _place(family, wanted), next(alike, None)
         _publish(store, directory, lambda draft: build(draft, previous))
         _prune(others, wanted)
         _drop_other_formats(family)
@@ -59,13 +60,19 @@ def load_or_build(
 def lasting_directory(store: Store, name: str, settings: str, scope: str, *, create: bool) -> Path:
     """The directory of an index that holds for any pictures, and whose files are replaced in place."""
     wanted, family = IndexName(settings, scope, "any"), store.indexes / name
-    directory = family / ".".join(wanted)
+    directory = _place(family, wanted)
     if create and not directory.is_dir():
         others = _published(family)
         _make_directories(store, family, directory)
         _prune(others, wanted)
         _drop_other_formats(family)
     return directory
+
+
+def _place(family: Path, name: IndexName) -> Path:
+    """The index's directory, which cannot have the name of one that is still to be deleted."""
+    paths = (family / (".".join(name) + "+" * taken) for taken in count())
+    return next(path for path in paths if not is_discarded(path))
 
 
 def _make_directories(store: Store, *directories: Path) -> None:
@@ -96,12 +103,12 @@ def _prune(others: dict[Path, IndexName], newest: IndexName) -> None:
     usable = [
         path
         for path, name in others.items()
-        if name.settings == newest.settings and name.scope != newest.scope
+        if name.settings == newest.settings and name.scope != newest.scope and not is_discarded(path)
     ]
     own = [path for path in usable if others[path].scope == OWN_SCOPE]
     kept = own + [path for path in usable if path not in own][:_OTHER_SCOPES_KEPT]
     for path in others.keys() - kept:
-        shutil.rmtree(path, ignore_errors=True)
+        discard(path)
 
 
 def _drop_other_formats(family: Path) -> None:
@@ -115,4 +122,4 @@ def drop_shared_indexes(store: Store) -> None:
     for family in store.indexes.glob("*"):
         for path, name in _published(family).items():
             if name.scope != OWN_SCOPE:
-                shutil.rmtree(path, ignore_errors=True)
+                discard(path)

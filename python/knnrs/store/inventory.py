@@ -1,5 +1,6 @@
 """Lists, describes and deletes stores."""
 
+import logging
 import os
 import shutil
 from collections.abc import Collection
@@ -11,7 +12,14 @@ from knnrs.errors import CorruptFileError, KnnrsError, NewerVersionError, StoreE
 from knnrs.features.registry import FACTS_KEY, name_in_key
 from knnrs.results import Record, Results, Skipped
 from knnrs.sources.registry import source_at
-from knnrs.store.directory import Store, store_directories, stores_home
+from knnrs.store.directory import (
+    Store,
+    discard,
+    finish_forgetting,
+    is_discarded,
+    store_directories,
+    stores_home,
+)
 from knnrs.store.index_cache import drop_shared_indexes
 from knnrs.store.segments import key_of
 
@@ -62,7 +70,10 @@ def forget(folder: Folder, *, store: Folder | None = None) -> StoreInfo:
     with found.lock():  # Windows cannot delete the lock itself until it is released.
         found.catalogue_path.unlink(missing_ok=True)
         shutil.rmtree(found.segments, ignore_errors=True)
-    shutil.rmtree(found.directory)
+    finish_forgetting(found.directory.parent)
+    discard(found.directory)
+    if is_discarded(found.directory):
+        logging.getLogger(__name__).warning("Files in %s are in use, and are deleted later", found.directory)
     for directory in store_directories(found.directory.parent):
         drop_shared_indexes(Store(directory, directory))
     return info
@@ -77,7 +88,7 @@ def note_moved_files(paths: Collection[Path], store: Folder | None) -> None:
                 with found.reading() as catalogue:
                     names = [name for name, entry in catalogue.entries().items() if entry.digest]
                 if all(found.root / name in paths for name in names):
-                    with found.writing(), found.changing() as catalogue:
+                    with found.writing(create=False), found.changing() as catalogue:
                         catalogue.drop_entries(names)
                         catalogue.set(listing="emptied")
 
@@ -87,7 +98,7 @@ def _find(folder: Folder, store: Folder | None) -> Store:
     if path in store_directories(home.resolve()):
         return Store(path, path)
     found = Store.of(path, home)
-    if not found.directory.is_dir():
+    if not found.directory.is_dir() or is_discarded(found.directory):
         raise StoreError(f"{path} has no store in {home}")
     return found
 
@@ -98,7 +109,7 @@ def _describe(directory: Path) -> StoreInfo:
         store = Store.at(directory)
         with store.reading() as catalogue:
             keys = {key_of(name) for name in catalogue.segments()} - {FACTS_KEY}
-            counts = catalogue.count_pictures(), len(catalogue.skipped())
+            counts = len(catalogue.pictures()), len(catalogue.skipped())
             status = "ready" if catalogue.setting("listing") else "unfinished"
     except NewerVersionError:
         return StoreInfo(directory, "newer", 0, 0, (), size, directory)

@@ -19,7 +19,7 @@ def convert_predecessors(store: Store, kinds: Sequence[FeatureKind]) -> bool:
     successors = {kind.predecessor.key: (kind, kind.predecessor) for kind in kinds if kind.predecessor}
     if successors.keys().isdisjoint(map(key_of, _segment_names(store))):
         return False
-    with store.writing():
+    with store.writing(create=False):
         names = [name for name in _segment_names(store) if key_of(name) in successors]
         for name in track(names, "Converting the store", len(names)):
             kind, predecessor = successors[key_of(name)]

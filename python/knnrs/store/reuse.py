@@ -8,6 +8,7 @@ from knnrs.sources.walk import Listing
 from knnrs.store.catalogue import Entry
 from knnrs.store.directory import Store, link_or_copy, store_directories
 from knnrs.store.reading import hash_files
+from knnrs.store.renames import find_renamed
 
 _SAMPLE = 8
 
@@ -26,11 +27,21 @@ def borrow_features(store: Store, listing: Listing) -> None:
     by_size = {stamp[0]: name for name, stamp in listing.stamps.items()}
     for other in _neighbours(store):
         with suppress(KnnrsError, OSError):
-            pictures = _pictures(other).values()
-            names = sorted({by_size[entry.stamp[0]] for entry in pictures if entry.stamp[0] in by_size})
+            pictures = _pictures(other)
+            names = sorted({by_size[each.stamp[0]] for each in pictures.values() if each.stamp[0] in by_size})
             sample = [str(store.root / name) for name in names[:: len(names) // _SAMPLE + 1]]
-            if {entry.digest for entry in pictures} & {reading.digest for reading in hash_files(sample)}:
+            if {each.digest for each in pictures.values()} & {each.digest for each in hash_files(sample)}:
                 _link_segments(other, store)
+                if not other.root.exists():
+                    _adopt_entries(pictures, store, listing)
+
+
+def _adopt_entries(pictures: dict[str, Entry], store: Store, listing: Listing) -> None:
+    """For a folder that has moved, where no inodes prove it. So the other store stays, in case it has not."""
+    listed = {name: Entry(stamp, listing.inodes[name]) for name, stamp in listing.stamps.items()}
+    renamed = find_renamed(store.root, listed, pictures)
+    with store.changing() as catalogue:
+        catalogue.put_entries(renamed)
 
 
 def _neighbours(store: Store) -> Iterator[Store]:

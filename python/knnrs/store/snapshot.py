@@ -50,7 +50,8 @@ class StoreState:
         skipped: list[tuple[str, str, bool]] = []
         self.segment_names: list[str] = []
         self.opens_archives = False
-        if store.exists():
+        self._has_store = store.exists()
+        if self._has_store:
             with store.reading() as catalogue:
                 pictures, skipped = catalogue.pictures(), catalogue.skipped()
                 self.segment_names = catalogue.segments()
@@ -70,7 +71,7 @@ class StoreState:
 
     def unread(self) -> list[str]:
         """The names that the store now lists beside its pictures."""
-        if not self.folder.store.exists():
+        if not self._has_store:
             return []
         with self.folder.store.reading() as catalogue:
             names = [*(row[0] for row in catalogue.skipped()), *catalogue.passed_over()]

@@ -17,9 +17,11 @@ from knnrs.sources.walk import ONLY_ONLINE, QUIET, Exclusions, Listing, is_media
 from knnrs.store.catalogue import NO_STAMP, Entry
 from knnrs.store.compaction import compact
 from knnrs.store.directory import Store
+from knnrs.store.drives import digests_of_absent_drives, follow_drive
 from knnrs.store.ingest import Ingest
 from knnrs.store.member_ingest import MemberIngest
 from knnrs.store.migration import convert_predecessors, has_stand_ins
+from knnrs.store.renames import find_renamed
 from knnrs.store.reuse import borrow_features, take_over_moved_store
 from knnrs.store.snapshot import StoredFolder
 from knnrs.store.writer import Writer
@@ -49,6 +51,7 @@ def update_store(folder: StoredFolder, kinds: Sequence[FeatureKind], executor: E
             borrow_features(store, listing)
         with Writer(store) as writer:
             before = dict(writer.entries)
+            follow_drive(writer, listing, exclusions)
             unread = _reconcile(writer, listing, exclusions)
             ingest = Ingest(writer, kinds, executor)
             ingest.add(unread)
@@ -68,7 +71,7 @@ def complete_store(folder: StoredFolder, kinds: Sequence[FeatureKind], executor:
     if convert_predecessors(store, kinds):
         return
     listing = _list(folder)  # Otherwise an unmounted drive would have every picture marked as skipped.
-    with store.writing():
+    with store.writing(create=False):
         with Writer(store) as writer:
             _complete(Ingest(writer, kinds, executor), listing, folder.exclusions, executor)
         with store.reading() as catalogue:
@@ -78,12 +81,13 @@ def complete_store(folder: StoredFolder, kinds: Sequence[FeatureKind], executor:
             _tidy(writer, kinds)
 
 
-def repair_store(store: Store) -> bool:
+def repair_store(store: Store, *, create: bool = True) -> bool:
     """Reads the catalogue and every segment, drops what is damaged, and says whether there was any."""
-    with store.writing():
+    with store.writing(create=create):
         try:
-            with store.reading() as catalogue:
-                sound, live = catalogue.is_sound(), len(catalogue.segments())
+            with store.changing() as catalogue:  # Some damage shows only to a writer.
+                catalogue.verify()
+                sound, live = True, len(catalogue.segments())
         except CorruptFileError:
             sound, live = False, 0
         if not sound:
@@ -145,17 +149,16 @@ def _reconcile(writer: Writer, listing: Listing, exclusions: Exclusions) -> dict
         for name in entries.keys() - listing.stamps.keys()
         if name not in exclusions and not _is_in_listed_archive(name, listing)
     }
-    # Files in a renamed folder keep their inode and all their times.
-    by_identity = {(entry.inode, entry.stamp): entry for entry in absent.values() if entry.problem is None}
     unread = {}
     for name, stamp in listing.stamps.items():
-        old, inode = entries.get(name), listing.inodes[name]
-        if old and old.stamp == stamp and not old.retry:
-            continue
-        if inode and (inode, stamp) in by_identity:
-            writer.put_entry(name, by_identity[inode, stamp])
-        else:
-            unread[name] = old if old and old.stamp == stamp else Entry(stamp, inode)
+        old = entries.get(name)
+        if old is None or old.stamp != stamp:
+            unread[name] = Entry(stamp, listing.inodes[name])
+        elif old.retry:
+            unread[name] = old
+    for name, entry in find_renamed(writer.store.root, unread, absent).items():
+        writer.put_entry(name, entry)
+        del unread[name]
     # What lies behind an unreadable folder or a broken link may come back, so its features are kept.
     for name, problem in listing.problems.items():
         absent.pop(name, None)
@@ -180,7 +183,7 @@ def _is_in_listed_archive(name: str, listing: Listing) -> bool:
 
 
 def _tidy(writer: Writer, kinds: Sequence[FeatureKind]) -> None:
-    digests = {entry.digest for entry in writer.entries.values()}
+    digests = {entry.digest for entry in writer.entries.values()} | digests_of_absent_drives(writer.store)
     compact(writer.store, digests, {FACTS_KEY, *(kind.key for kind in kinds)})
 
 

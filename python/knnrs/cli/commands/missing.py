@@ -30,9 +30,8 @@ def command(
 
     checked = opener.open(folder, KINDS, archives=False)
     # "Nothing is missing" must not be the answer to a card that is not mounted.
-    snapshot = checked.snapshot()
-    others = {path for path in snapshot.unread_paths() if path not in checked.folders}
-    if not (count := len(checked) + len(others) + len(snapshot.unread_paths(members=True))):
+    unread = checked.with_snapshot(lambda each: each.unread_paths() + each.unread_paths(members=True), ())
+    if not (count := len(checked) + sum(path not in checked.folders for path in unread)):
         raise ValueError(f"{checked.folders[0]} has no files")
     library = opener.open(libraries, KINDS, archives=False)
     missing = checked.missing_from(library, executor=opener.executor)
