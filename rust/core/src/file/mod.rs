@@ -1,6 +1,7 @@
 //! The one file format: named arrays under a JSON header. docs/formats.md gives the layout.
 
 mod read;
+mod sync;
 #[cfg(test)]
 mod tests;
 mod write;

@@ -5,6 +5,7 @@ use std::path::Path;
 
 use serde::Serialize;
 
+use super::sync::sync;
 use super::{ArrayInfo, CHECKSUM_BLOCK, Header, MAGIC, PREAMBLE, Stored, VERSION};
 use crate::buffer::LINE;
 use crate::{Error, Result, parallel};
@@ -57,7 +58,7 @@ impl<'a> Writer<'a> {
         std::fs::metadata(folder)?;
         let file = tempfile::Builder::new().prefix(".knnrs-").suffix(".partial").tempfile_in(folder)?;
         self.write(&mut BufWriter::new(file.as_file()))?;
-        file.as_file().sync_all()?;
+        sync(file.as_file())?;
         file.persist(path).map_err(|failure| failure.error)?;
         Ok(())
     }
