@@ -6,8 +6,10 @@ import gc
 import importlib
 import os
 import sys
+import traceback
 import warnings
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
 from typing import Any, NoReturn
 
 import click
@@ -43,6 +45,14 @@ class LazyGroup(ExpandingGroup):
         with formatter.section("Commands"):
             formatter.write_dl(list(self._table.items()))
 
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        with _explaining_closed_pipe():  # --help is written from here.
+            return super().parse_args(ctx, args)
+
+    def invoke(self, ctx: click.Context) -> Any:
+        with _explaining_closed_pipe():
+            return super().invoke(ctx)
+
     def main(self, *arguments: Any, **options: Any) -> NoReturn:
         # Looking for cycles among imports and listings, and once more at exit, is a tenth of a search.
         gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
@@ -56,15 +66,38 @@ class LazyGroup(ExpandingGroup):
                 options |= {"standalone_mode": False, "windows_expand_args": False}
                 status = super().main(*arguments, **options)
         except click.exceptions.NoArgsIsHelpError as error:
-            error.show()
-            sys.exit(FAILED)
-        except click.Abort:
-            note("knnrs: interrupted")
-            sys.exit(INTERRUPTED)
+            _fail(*error.format_message().splitlines())
+        except (click.Abort, KeyboardInterrupt):
+            _fail("knnrs: interrupted", status=INTERRUPTED)
         except (click.ClickException, KnnrsError, OSError, ValueError, MemoryError) as error:
-            note(f"knnrs: error: {_explain(error)}")
-            sys.exit(FAILED)
+            _fail(f"knnrs: error: {_explain(error)}")
+        except SystemExit:
+            raise
+        except BaseException:  # A bug, or a panic in the core. Python would exit with 1.
+            _fail(*traceback.format_exc().splitlines())
         sys.exit(status if isinstance(status, int) else 0)
+
+
+@contextmanager
+def _explaining_closed_pipe() -> Iterator[None]:
+    """click would exit with 1."""
+    try:
+        yield
+    except BrokenPipeError as error:
+        raise click.ClickException("the output was closed before all of it was written") from error
+
+
+def _fail(*lines: str, status: int = FAILED) -> NoReturn:
+    with suppress(OSError):
+        for line in lines:
+            note(line)
+    for stream in (sys.stdout, sys.stderr):
+        try:
+            stream.flush()
+        except OSError:
+            with suppress(OSError):  # Or Python would try again at exit, complain, and change the status.
+                stream.close()
+    sys.exit(status)
 
 
 def _explain(error: Exception) -> str:

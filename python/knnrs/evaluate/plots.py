@@ -7,6 +7,7 @@ from pathlib import Path
 
 from knnrs.errors import MissingExtraError
 from knnrs.evaluate.report import Plot
+from knnrs.report.atomic import replacing
 
 _MARKERS = "os^vDPX*"
 _MOST_MARKED_POINTS = 30
@@ -36,4 +37,5 @@ def save_plot(plot: Plot, path: str | os.PathLike[str]) -> None:
     )
     axes.grid(alpha=0.3)
     figure.legend(loc="outside right upper", frameon=False)
-    figure.savefig(Path(path))
+    with replacing(Path(path)) as draft:
+        figure.savefig(draft)
