@@ -7,9 +7,10 @@ export VIRTUAL_ENV := $(abspath $(VENV))
 
 export PIP_QUIET := 1
 PIP := $(BIN)/python -m pip install
+EXTRAS := dask,heif,parquet,plot,raw
 RUST_SOURCES := Cargo.toml Cargo.lock $(shell find rust/core rust/bindings -name '*.rs' -o -name Cargo.toml)
 
-.PHONY: help install demo test lint test-rust test-python test-deep test-wheel test-arm fuzz bench clean
+.PHONY: help install demo test lint test-rust test-python test-minimum test-deep test-wheel test-arm fuzz bench clean
 .NOTPARALLEL:
 
 help: ## List the targets
@@ -27,7 +28,9 @@ lint: $(VENV)/testable
 	$(BIN)/python -m ruff format --check
 	cargo fmt --all --check
 	cargo clippy --locked --workspace --all-targets -- -D warnings
-	$(BIN)/python -m mypy
+	for platform in linux darwin win32; do \
+		$(BIN)/python -m mypy --platform $$platform --cache-dir .mypy_cache/$$platform || exit; \
+	done
 	$(BIN)/python -m mypy.stubtest --mypy-config-file pyproject.toml --allowlist tests/stubtest-allowlist.txt knnrs._core
 
 test-rust:
@@ -35,6 +38,19 @@ test-rust:
 
 test-python: $(VENV)/testable
 	$(BIN)/python -m pytest -m "not deep"
+
+test-minimum: $(VENV)/group-minimum $(VENV)/built ## Test briefly with the lowest declared version of each dependency
+	$(BIN)/uv venv --quiet --clear --python $(BIN)/python $(MINIMUM)
+	$(BIN)/uv pip compile --quiet --resolution lowest-direct --only-binary :all: \
+		--extra $(EXTRAS) --output-file $(MINIMUM)/lowest.txt pyproject.toml
+	$(BIN)/uv pip install --quiet --python $(MINIMUM) --requirements $(MINIMUM)/lowest.txt --group test
+	PYTHONPATH="$(CURDIR)/python" $(MINIMUM)/$(notdir $(BIN))/python -m pytest $(addprefix tests/,$(BROAD_TESTS))
+test-minimum: MINIMUM = $(VENV)/minimum
+# Between them, these use every dependency.
+test-minimum: BROAD_TESTS = cli/test_cluster.py cli/test_commands.py cli/test_exit_status.py cli/test_terminal.py \
+	cli/test_wildcards.py dedup/test_videos_and_raw.py estimators/test_snn.py estimators/test_transformer.py \
+	evaluate/test_quadtree_experiment.py features/test_dense_sift.py images/test_decode.py images/test_raw.py \
+	images/test_samples.py review/test_server.py sources/test_commands.py store/test_released_formats.py
 
 test-deep: $(VENV)/testable ## Test with torch and the real DINOv2 model (a download of several GB)
 	$(BIN)/maturin develop --release --locked --extras deep
@@ -78,7 +94,7 @@ $(VENV)/built: $(VENV)/ready pyproject.toml $(RUST_SOURCES)
 	@touch $@
 
 $(VENV)/testable: $(VENV)/group-test $(VENV)/built
-	$(BIN)/maturin develop --release --locked --extras dask,heif,parquet,plot,raw
+	$(BIN)/maturin develop --release --locked --extras $(EXTRAS)
 	@touch $@
 
 .PRECIOUS: $(VENV)/group-%
