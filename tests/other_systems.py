@@ -7,7 +7,11 @@ import io
 import os
 from pathlib import Path
 
+import pytest
+
 from knnrs import platforms
+
+needs_links = pytest.mark.skipif(os.name != "posix", reason="symbolic links take a privilege on Windows")
 
 # As os.stat gives them for a file that is only online.
 PLACEHOLDERS = {

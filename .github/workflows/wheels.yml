@@ -59,3 +59,12 @@ jobs:
         with:
           name: wheel-${{ matrix.os }}
           path: sdist/dist
+      - name: Test the wheel
+        run: |
+          wheels=(sdist/dist/*.whl)
+          python -m pip install "pip>=25.1"
+          python -m pip install --prefer-binary --group test "${wheels[0]}[dask,heif,parquet,plot,raw]"
+          python -m pytest -m "not deep"
+      - name: Test the core
+        if: ${{ !cancelled() }}
+        run: cargo test --locked --profile quick -p knnrs-core

@@ -17,7 +17,7 @@ from knnrs.cli import COMMANDS, main
 
 ODD_NAMES = [
     "写真.jpg",
-    os.fsdecode(b"caf\xe9.jpg"),
+    "caf\udce9.jpg",
     "<img src=x onerror=alert(1)>'\".jpg",
     "a\nb\x1b[2J.jpg",
     "=1+1.jpg",

@@ -17,6 +17,7 @@ from knnrs import Collection
 from knnrs.cli import main
 from knnrs.report.page import write_page
 from knnrs.report.pairs import duplicates_context
+from other_systems import needs_links
 
 ODD_NAME = (
     '=写真 "one",<img src=x onerror=alert(1)>\n<!--<script>.jpg' if os.name == "posix" else "=写真 one,.jpg"
@@ -236,6 +237,7 @@ def test_a_long_page_draws_only_what_is_near_and_exports_all(folders, tmp_path, 
 
 
 @pytest.mark.parametrize("link", [Path.symlink_to, Path.hardlink_to])
+@needs_links
 def test_a_link_to_a_training_picture_is_a_leak(tmp_path, link):
     trained, _ = pictures.fill(tmp_path.resolve() / "train", 2)
     (tmp_path / "test").mkdir()

@@ -12,6 +12,7 @@ import edits
 import pictures
 from knnrs import Collection, compare
 from knnrs.dedup import verifier
+from other_systems import needs_links
 
 
 @pytest.fixture(scope="module")
@@ -105,6 +106,7 @@ def test_identical_files_keep_the_oldest(tmp_path):
     ]
 
 
+@needs_links
 def test_a_file_is_never_its_own_duplicate(tmp_path):
     [path] = pictures.fill(tmp_path / "inner", 1)
     (tmp_path / "soft.jpg").symlink_to(path)
@@ -121,6 +123,7 @@ def test_one_folder_through_two_mounts_has_no_duplicates(tmp_path, monkeypatch):
     assert grouped(tmp_path, removable_only=False) == {}
 
 
+@needs_links
 def test_a_file_that_a_link_leads_to_is_not_removable(tmp_path, photo):
     save_all(tmp_path, half=edits.resized(photo, 0.5))
     (tmp_path / "favourite.jpg").symlink_to(tmp_path / "half.jpg")

@@ -13,6 +13,7 @@ from knnrs import Collection, Quarantine
 from knnrs.cli import main
 from knnrs.dedup.decisions import Decisions
 from knnrs.dedup.same_bytes import sha256_of
+from other_systems import needs_links
 
 
 @pytest.fixture
@@ -83,6 +84,7 @@ def test_all_that_is_not_a_picture_needs_the_same_bytes(card, library):
     assert missing(card, library).keys() == {"cut.mp4", "memo.wav", "only its jpeg.dng", "only its raw.jpg"}
 
 
+@needs_links
 def test_a_file_does_not_replace_itself(library):
     inbox = library / "inbox"
     first, linked = pictures.fill(inbox, 2)
@@ -124,6 +126,7 @@ def test_not_duplicates_is_honoured(card, library):
     assert missing(card, library).keys() == {"copy.jpg"}
 
 
+@needs_links
 def test_what_cannot_be_read_is_missing(card, library, monkeypatch):
     (card / "broken.jpg").symlink_to("nowhere")
     pictures.fill(card / "locked", 1)

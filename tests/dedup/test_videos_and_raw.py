@@ -6,6 +6,7 @@ import pictures
 from camera_files import raw, video, write
 from knnrs import Collection, Quarantine
 from knnrs.dedup import same_bytes
+from other_systems import needs_links
 
 
 @pytest.fixture(params=["with the raw extra", "without it"])
@@ -54,6 +55,7 @@ def test_neither_a_raw_file_nor_its_jpeg_is_listed_for_the_other(tmp_path, eithe
         assert listed(tmp_path, prefer=prefer and tmp_path / prefer) == set()
 
 
+@needs_links
 def test_a_videos_sidecars_and_links_count_as_a_pictures_do(tmp_path):
     for name in ("photos/a.mp4", "backup/a.mp4", "linked/a.mp4", "$RECYCLE.BIN/a.mp4"):
         write(tmp_path / name, video(0))

@@ -2,6 +2,7 @@ import csv
 import io
 import json
 import shutil
+import sys
 from pathlib import Path
 
 import pytest
@@ -13,6 +14,7 @@ import pictures
 from knnrs import Quarantine
 from knnrs.cli import main
 from knnrs.report.text import file_size
+from other_systems import needs_links
 
 
 def knnrs(*arguments):
@@ -69,6 +71,7 @@ def test_nothing_moves_if_either_file_has_changed(library, changed):
     assert set(files(Path("aside"))) == {"backup/2019/small; é.jpg"}
 
 
+@needs_links
 def test_a_keeper_that_is_now_a_link_to_its_copy_protects_it(library):
     (library / "photos/001.jpg").unlink()
     (library / "photos/001.jpg").symlink_to(library / "backup/twin.jpg")
@@ -158,6 +161,7 @@ def test_a_card_that_now_has_only_videos_is_not_taken_for_an_unmounted_drive(lib
 @pytest.mark.parametrize(
     "name", ["a\rb.jpg", "a\r\nb.jpg", "space.jpg ", "=1+1.jpg", "\udcff.jpg", "\x1b[2J.jpg"]
 )
+@pytest.mark.skipif(sys.platform != "linux", reason="other systems refuse some of these names")
 def test_any_name_is_moved_and_shown_as_text(library, name):
     odd = (library / "backup/twin.jpg").rename(library / "backup" / name)
     list_duplicates(prefer="library/photos")

@@ -13,6 +13,7 @@ from killed_moves import state_of
 from knnrs import Quarantine
 from knnrs.dedup.decisions import Decisions, Mark
 from knnrs.dedup.same_bytes import sha256_of
+from other_systems import needs_links
 
 
 @pytest.fixture
@@ -39,6 +40,7 @@ def reasons(moves):
     return [move.reason for move in moves if move.status == "left"]
 
 
+@needs_links
 def test_sidecars_travel_along_and_all_comes_back_as_it_was(library, aside, listed):
     sidecars = [
         "IMG_1.HEIC.supplemental-metadata.json",

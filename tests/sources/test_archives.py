@@ -13,6 +13,7 @@ from archives import pack
 from knnrs import FolderUnavailableError, UnreadableImageError
 from knnrs.results import Changes
 from knnrs.sources.archives import member
+from other_systems import needs_links
 
 
 def names(collection):
@@ -175,6 +176,7 @@ def test_a_backup_among_photos_is_opened_only_on_request(small, library, passes)
     assert (len(library.open(archives=True)), passes) == (3, ["backup.zip"])
 
 
+@needs_links
 def test_a_link_to_a_file_without_a_suffix(small, library):
     blob = pack(library.folder / "a.zip", numbered(small[:1])).rename(library.folder / "5f3a")
     (link := library.folder / "train.zip").symlink_to(blob)

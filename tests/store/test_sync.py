@@ -63,6 +63,7 @@ def test_a_renamed_subfolder_is_not_even_hashed(library, monkeypatch):
     assert len(library.decoded) == 3
 
 
+@pytest.mark.skipif(os.name != "posix", reason="the ctime of Windows is the time of creation")
 def test_an_edit_that_keeps_size_and_mtime_is_noticed(library):
     path = pictures.save(library.folder / "a.bmp", pictures.scene(1))
     photos, before = library.open(), path.stat()

@@ -57,10 +57,10 @@ class StoreState:
                 self.segment_names = catalogue.segments()
                 names = _all_names(pictures, skipped, catalogue)
                 self.opens_archives = source.opens_archives(name for name in names if self._is_file(name))
-        if not self.opens_archives:
-            pictures = [row for row in pictures if row[1].find(_WITHIN) < 0]
-        if exclusions:
-            pictures = [row for row in pictures if os.fsdecode(row[1]) not in exclusions]
+        # One search of all the names shows that most folders have no members to hide.
+        has_hidden_members = not self.opens_archives and _WITHIN in b"\0".join([row[1] for row in pictures])
+        if exclusions or has_hidden_members:
+            pictures = [row for row in pictures if self.shows(os.fsdecode(row[1]))]
         self.digests = digest_array([row[0] for row in pictures])
         self.names = [row[1] for row in pictures]
         self.skipped = [Skipped(source.path(name), why) for name, why, _ in skipped if self.shows(name)]
