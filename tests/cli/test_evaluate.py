@@ -46,6 +46,18 @@ def test_plots_are_drawn(retrieval, tmp_path):
     assert "would be taken for your pictures" in evaluate("ann", tmp_path, "--plots", tmp_path / "new").stderr
 
 
+def test_a_full_disk_leaves_the_earlier_plot(retrieval, tmp_path, monkeypatch):
+    def write_half(figure, path):
+        path.write_bytes(b"PNG")
+        raise OSError(28, "No space left on device")
+
+    monkeypatch.setattr(pytest.importorskip("matplotlib.figure").Figure, "savefig", write_half)
+    (plots := tmp_path / "plots").mkdir()
+    (plot := plots / "retrieval-precision-recall.png").write_bytes(b"earlier")
+    assert "no space left" in evaluate(*retrieval, "--plots", plots).stderr
+    assert (plot.read_bytes(), list(plots.iterdir())) == (b"earlier", [plot])
+
+
 def test_plots_without_the_extra_fail_before_the_work(retrieval, tmp_path, monkeypatch):
     monkeypatch.setitem(sys.modules, "matplotlib", None)
     result = evaluate(*retrieval, "--plots", tmp_path / "plots")

@@ -1,7 +1,7 @@
 """The SQLite file that says what each file of a folder holds, and which segments are live.
 
 SQLite does not notice a changed value, so the answer to each query has a checksum among the settings. That
-is the sum of its rows' CRCs: a reader checks only what it reads, and a writer only adjusts for its own rows.
+is a sum over its rows: a reader checks only what it reads, and a writer only adjusts for its own rows.
 """
 
 import json
@@ -14,6 +14,8 @@ from itertools import repeat
 from pathlib import Path
 from typing import Any, NamedTuple, TypeAlias
 from zlib import crc32
+
+import numpy as np
 
 from knnrs.errors import CorruptFileError, NewerVersionError, StoreError
 from knnrs.sources.walk import Stamp
@@ -74,6 +76,22 @@ class Entry(NamedTuple):
     retry: bool = False
 
 
+class Pictures:
+    """The pictures' encoded `names`, also joined as `all_names`, and their joined `digests`."""
+
+    def __init__(self, rows: _Rows) -> None:
+        self.names: list[bytes] = [row[1] for row in rows]
+        try:
+            self.digests, self.all_names = b"".join([row[0] for row in rows]), b"\0".join(self.names)
+        except TypeError:
+            raise sqlite3.DatabaseError("its pictures have a value of the wrong type") from None
+
+    def checksum(self) -> int:
+        """A sum of bytes, as every command reads these, and a CRC of each would slow it by a twentieth."""
+        digests, names = (np.frombuffer(each, np.uint8).sum() for each in (self.digests, self.all_names))
+        return (int(digests) << 64) + int(names)
+
+
 class Catalogue:
     """One transaction on a catalogue: it sees no other, and takes effect whole or not at all."""
 
@@ -97,9 +115,11 @@ class Catalogue:
             for name, size, mtime, ctime, inode, digest, problem, retry in self._checked("entries")
         }
 
-    def pictures(self) -> list[tuple[bytes, bytes]]:
-        """The digest and encoded name of every picture, sorted."""
-        return self._checked("pictures")
+    def pictures(self) -> Pictures:
+        """Sorted by digest, and then by name."""
+        pictures = Pictures(self._rows("pictures"))
+        self._check("pictures", pictures.checksum())
+        return pictures
 
     def skipped(self) -> list[tuple[str, str, bool]]:
         """The name, reason and `retry` of every file that the user should hear about."""
@@ -158,9 +178,12 @@ class Catalogue:
 
     def _checked(self, name: str) -> _Rows:
         rows = self._rows(name)
-        if self._checksums and _checksum(name, rows) != self._checksums[name]:
-            raise sqlite3.DatabaseError(f"the checksum of its {name} is wrong")
+        self._check(name, _checksum(name, rows))
         return rows
+
+    def _check(self, name: str, checksum: int) -> None:
+        if self._checksums and checksum != self._checksums[name]:
+            raise sqlite3.DatabaseError(f"the checksum of its {name} is wrong")
 
     def _change_files(self, statement: str, rows: Sequence[tuple[Any, ...]]) -> None:
         """Runs a statement for each row, which begins with the name of the one file that it changes."""
@@ -179,14 +202,9 @@ class Catalogue:
 
 
 def _checksum(name: str, rows: _Rows) -> int:
-    # Every command reads all the pictures. Their rows hold only bytes, which are far quicker to join.
-    encoded = (
-        map(b"".join, rows) if name == "pictures" else map(marshal.dumps, rows, repeat(_MARSHAL_VERSION))
-    )
-    try:
-        return sum(map(crc32, encoded))
-    except TypeError:
-        raise sqlite3.DatabaseError(f"its {name} have a value of the wrong type") from None
+    if name == "pictures":
+        return Pictures(rows).checksum()
+    return sum(map(crc32, map(marshal.dumps, rows, repeat(_MARSHAL_VERSION))))
 
 
 def create_catalogue(

@@ -109,7 +109,7 @@ def _describe(directory: Path) -> StoreInfo:
         store = Store.at(directory)
         with store.reading() as catalogue:
             keys = {key_of(name) for name in catalogue.segments()} - {FACTS_KEY}
-            counts = len(catalogue.pictures()), len(catalogue.skipped())
+            counts = len(catalogue.pictures().names), len(catalogue.skipped())
             status = "ready" if catalogue.setting("listing") else "unfinished"
     except NewerVersionError:
         return StoreInfo(directory, "newer", 0, 0, (), size, directory)

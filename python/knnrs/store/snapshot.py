@@ -5,6 +5,7 @@ import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from functools import cached_property, lru_cache
+from itertools import compress
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
@@ -18,7 +19,7 @@ from knnrs.results import Skipped
 from knnrs.sources.archives.names import WITHIN
 from knnrs.sources.source import Source
 from knnrs.sources.walk import Exclusions
-from knnrs.store.catalogue import Catalogue
+from knnrs.store.catalogue import Catalogue, Pictures
 from knnrs.store.directory import Store
 from knnrs.store.feature_table import FeatureTable, find_sorted
 from knnrs.store.index_cache import OWN_SCOPE, IndexName, lasting_directory, load_or_build
@@ -46,7 +47,7 @@ class StoreState:
     def __init__(self, folder: StoredFolder) -> None:
         self.folder = folder
         store, exclusions, source = folder
-        pictures: list[tuple[bytes, bytes]] = []
+        pictures = Pictures([])
         skipped: list[tuple[str, str, bool]] = []
         self.segment_names: list[str] = []
         self.opens_archives = False
@@ -57,12 +58,10 @@ class StoreState:
                 self.segment_names = catalogue.segments()
                 names = _all_names(pictures, skipped, catalogue)
                 self.opens_archives = source.opens_archives(name for name in names if self._is_file(name))
-        # One search of all the names shows that most folders have no members to hide.
-        has_hidden_members = not self.opens_archives and _WITHIN in b"\0".join([row[1] for row in pictures])
-        if exclusions or has_hidden_members:
-            pictures = [row for row in pictures if self.shows(os.fsdecode(row[1]))]
-        self.digests = digest_array([row[0] for row in pictures])
-        self.names = [row[1] for row in pictures]
+        self.digests, self.names = digest_array([pictures.digests]), pictures.names
+        if exclusions or (not self.opens_archives and _WITHIN in pictures.all_names):
+            shown = [self.shows(os.fsdecode(name)) for name in self.names]
+            self.digests, self.names = self.digests[np.array(shown, bool)], list(compress(self.names, shown))
         self.skipped = [Skipped(source.path(name), why) for name, why, _ in skipped if self.shows(name)]
         self._segments: dict[str, list[Segment]] = {}
 
@@ -105,10 +104,10 @@ class StoreState:
 
 
 def _all_names(
-    pictures: Iterable[tuple[bytes, bytes]], skipped: Iterable[tuple[str, str, bool]], catalogue: Catalogue
+    pictures: Pictures, skipped: Iterable[tuple[str, str, bool]], catalogue: Catalogue
 ) -> Iterator[str]:
     """Lazily, since the first picture mostly settles the question."""
-    yield from (os.fsdecode(row[1]) for row in pictures)
+    yield from map(os.fsdecode, pictures.names)
     yield from (row[0] for row in skipped)
     yield from catalogue.passed_over()
 
