@@ -1,9 +1,10 @@
-"""Approximate indexes of other libraries, behind one interface. Those that are slow to build are cached."""
+"""Approximate indexes of other libraries, behind one interface. Their builds are cached."""
 
 import json
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -12,13 +13,17 @@ import numpy as np
 from benchmarks.harness import cache_folder
 
 K = 10
-BEAMS = (10, 12, 16, 20, 24, 28, 32, 40, 48, 56, 64, 80, 96, 128, 160, 200, 256, 384)
-PROBES = (2, 4, 6, 8, 12, 16, 20, 24, 28, 32, 40, 48, 64, 80, 96, 128, 192)
+# Steps of about a fifth, so that interpolating between two of them errs little.
+EFFORTS = sorted({round(1.2**power) for power in range(36)})
+BEAMS = [effort for effort in EFFORTS if effort >= K]
 
 
 @dataclass
 class Contender:
-    name: str
+    """One index at one setting. `library` is the same for all settings, of which the best counts."""
+
+    library: str
+    setting: str
     build_seconds: float
     """Processor time on one thread."""
     efforts: Sequence[int]
@@ -40,84 +45,86 @@ def _cached(name: str, build: Callable[[], Any], save: Callable[[Any, str], obje
     return str(path), json.loads(record.read_text())["seconds"]
 
 
-def symphony(data: str, rows: np.ndarray) -> Contender:
+def symphony(data: str, rows: np.ndarray, degree: int) -> Iterator[Contender]:
     from rabitqlib import SymqgIndex
 
     def build() -> SymqgIndex:
-        index = SymqgIndex(rows.shape[1], seed=0)
+        index = SymqgIndex(rows.shape[1], max_degree=degree, seed=0)
         index.add(rows, num_threads=1)
         return index
 
-    path, seconds = _cached(f"{data}-symphony", build, SymqgIndex.save)
+    path, seconds = _cached(f"{data}-symphony-{degree}", build, SymqgIndex.save)
     index = SymqgIndex.load(path)
-    return Contender("SymphonyQG", seconds, BEAMS, lambda queries, beam: index.search(queries, K, beam)[0])
+    yield Contender(
+        "SymphonyQG",
+        f"degree {degree}",
+        seconds,
+        BEAMS,
+        lambda queries, beam: index.search(queries, K, beam)[0],
+    )
 
 
-def hnsw(data: str, rows: np.ndarray) -> Contender:
-    import hnswlib
+def lorann(data: str, rows: np.ndarray, cells: int, columns: int, rank: int) -> Iterator[Contender]:
+    from lorann import L2, LorannIndex
 
-    def build() -> hnswlib.Index:
-        index = hnswlib.Index("l2", rows.shape[1])
-        index.init_index(len(rows), M=16, ef_construction=200)
-        index.add_items(rows, num_threads=1)
+    def build() -> LorannIndex:
+        index = LorannIndex(rows, cells, columns, rank=rank, distance=L2)
+        index.build(n_threads=1)
         return index
 
-    def search(queries: np.ndarray, beam: int) -> np.ndarray:
-        index.set_ef(beam)
-        return index.knn_query(queries, K, num_threads=1)[0]
+    def search(rerank: int, queries: np.ndarray, probes: int) -> np.ndarray:
+        return index.search(queries, K, min(probes, cells), rerank, n_threads=1)
 
-    path, seconds = _cached(f"{data}-hnswlib", build, hnswlib.Index.save_index)
-    index = hnswlib.Index("l2", rows.shape[1])
-    index.load_index(path)
-    return Contender("hnswlib", seconds, BEAMS, search)
+    path, seconds = _cached(f"{data}-lorann-{cells}-{columns}-{rank}", build, LorannIndex.save)
+    index = LorannIndex.load(path)
+    for rerank in (20, 30, 50, 100, 200):
+        setting = f"{cells} cells, {columns} columns, rank {rank}, {rerank} re-ranked"
+        yield Contender("LoRANN", setting, seconds, EFFORTS, partial(search, rerank))
 
 
-def fast_scan(rows: np.ndarray, cells: int, rerank: int) -> Contender:
+def fast_scan(data: str, rows: np.ndarray, cells: int) -> Iterator[Contender]:
     import faiss
 
+    factory = f"IVF{cells},PQ{rows.shape[1] // 2}x4fs,RFlat"
+
     def build() -> faiss.Index:
-        index = faiss.index_factory(rows.shape[1], f"IVF{cells},PQ{rows.shape[1] // 2}x4fs,RFlat")
+        index = faiss.index_factory(rows.shape[1], factory)
         index.train(rows[:: max(len(rows) // (48 * cells), 1)])  # As many rows a cell as knnrs trains on.
         index.add(rows)
         return index
 
-    def search(queries: np.ndarray, probes: int) -> np.ndarray:
-        faiss.extract_index_ivf(index).nprobe = probes
+    def search(rerank: int, queries: np.ndarray, probes: int) -> np.ndarray:
+        faiss.extract_index_ivf(index).nprobe, index.k_factor = probes, rerank / K
         return index.search(queries, K)[1]
 
-    index, seconds = built(build)
-    index.k_factor = rerank
-    return Contender("faiss IVF fast-scan", seconds, PROBES, search)
+    path, seconds = _cached(f"{data}-faiss-{cells}", build, faiss.write_index)
+    index = faiss.read_index(path)
+    for rerank in (20, 30, 60):
+        yield Contender("faiss", f"{factory}, {rerank} re-ranked", seconds, EFFORTS, partial(search, rerank))
 
 
-def rabitq(rows: np.ndarray, cells: int) -> Contender:
-    from rabitqlib import IvfIndex
-
-    index = IvfIndex(rows.shape[1], cells, nbits=32, seed=0)
-    _, seconds = built(lambda: index.add(rows, num_threads=1))
-    return Contender(
-        "RaBitQ IVF", seconds, PROBES, lambda queries, probes: index.search(queries, K, probes)[0]
-    )
-
-
-def scann(data: str, rows: np.ndarray, cells: int) -> Contender:
+def scann(data: str, rows: np.ndarray, cells: int, *, unit_length: bool) -> Iterator[Contender]:
+    """Rows of unit length are ranked by their products, for which ScaNN has SOAR and its own quantiser."""
     from scann import scann_ops_pybind
 
     def build() -> Any:
-        builder = scann_ops_pybind.builder(rows, K, "squared_l2").tree(
-            cells, 32, training_sample_size=100_000
-        )
-        return builder.score_ah(2).reorder(60).set_n_training_threads(1).build()
+        builder = scann_ops_pybind.builder(rows, K, "dot_product" if unit_length else "squared_l2")
+        tree = {"soar_lambda": 1.5, "spherical": True} if unit_length else {}
+        builder.tree(cells, 32, training_sample_size=100_000, quantize_centroids=True, **tree)
+        builder.score_ah(2, anisotropic_quantization_threshold=0.2 if unit_length else float("nan"))
+        return builder.reorder(60).set_n_training_threads(1).build()
 
     def save(index: Any, path: str) -> None:
         Path(path).mkdir(exist_ok=True)
         index.serialize(path)
 
-    path, seconds = _cached(f"{data}-scann", build, save)
+    def search(rerank: int, queries: np.ndarray, probes: int) -> np.ndarray:
+        if len(queries) == 1:
+            return index.search(queries[0], K, rerank, probes)[0]
+        return index.search_batched(queries, K, rerank, probes)[0]
+
+    path, seconds = _cached(f"{data}-scann-{cells}", build, save)
     index = scann_ops_pybind.load_searcher(path)
-    return Contender(
-        "ScaNN",
-        seconds,
-        PROBES,
-        lambda queries, probes: index.search_batched(queries, leaves_to_search=probes)[0],
-    )
+    for rerank in (20, 30, 60):
+        setting = f"{cells} cells, {rerank} re-ranked"
+        yield Contender("ScaNN", setting, seconds, EFFORTS, partial(search, rerank))

@@ -1,26 +1,41 @@
 """`IvfIndex` and `SashIndex` beside other approximate indexes, on one thread, at equal recall."""
 
 import pickle
-from collections.abc import Callable
+from collections.abc import Iterable, Iterator
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
 import knnrs
-from benchmarks import ann_peers, exact_peers
-from benchmarks.ann_peers import BEAMS, PROBES, Contender, K, built
-from benchmarks.embeddings import patch_tokens
-from benchmarks.harness import cache_folder, case, seconds, show_figure, show_ratio, threads
-from benchmarks.sift_vectors import sift_million
+from benchmarks import ann_sets, exact_peers
+from benchmarks.ann_peers import BEAMS, EFFORTS, Contender, K, built
+from benchmarks.ann_sets import AnnSet
+from benchmarks.harness import case, seconds, show_figure, show_ratio, threads
 from knnrs.evaluate import recall_by_distance
-from knnrs.evaluate.plots import save_plot
-from knnrs.evaluate.report import Plot
+from knnrs.evaluate.timing import timed
 
 RECALL = 0.95
-SINGLE_QUERIES = 3000
+SINGLE_QUERIES = 2000
+TRIAL_QUERIES = 500
+# A setting that is this many times slower than its library's best so far is given up.
+HOPELESS = 1.3
+ROUNDS = 5
 
-Curve = tuple[list[float], list[float]]
-"""Recalls, and the queries a second at each."""
+
+class Tuned(NamedTuple):
+    """A contender, the efforts on either side of the recall, and the weights that interpolate between them."""
+
+    contender: Contender
+    efforts: list[int]
+    weights: list[float]
+
+    def seconds(self, queries: np.ndarray, *, one_by_one: bool) -> float:
+        """For one query."""
+        calls = list(queries[:SINGLE_QUERIES, None]) if one_by_one else [queries]
+        search = self.contender.search
+        times = [timed(lambda e=effort: [search(each, e) for each in calls])[1] for effort in self.efforts]
+        return float(np.dot(times, self.weights)) / sum(map(len, calls))
 
 
 class Task:
@@ -28,123 +43,141 @@ class Task:
 
     def __init__(self, rows: np.ndarray, queries: np.ndarray) -> None:
         exact_peers.load()
-        self.rows, self.queries = rows, queries
+        self.rows, self.queries, self._floats = rows, queries, queries.astype(np.float32)
         self.truth = self._distances(knnrs.knn(rows, queries=queries, k=K).indices)
 
-    def _distances(self, ids: np.ndarray) -> np.ndarray:
-        gaps = self.rows[ids].astype(np.float32) - self.queries[: len(ids), None]
-        return np.sort(np.where(ids < 0, np.inf, np.einsum("qkd,qkd->qk", gaps, gaps)))
+    def queries_for(self, contender: Contender) -> np.ndarray:
+        return self.queries if contender.library.endswith("Index") else self._floats
 
-    def recall(self, ids: np.ndarray) -> float:
+    def tuned(self, contender: Contender, most_seconds: float = np.inf) -> Tuned | None:
+        """None if the contender does not reach the recall within so long a query."""
+        queries, efforts = self.queries_for(contender), list(contender.efforts)
+        first = 0
+        for first, effort in enumerate(efforts):  # noqa: B007
+            ids, elapsed = timed(partial(contender.search, queries[:TRIAL_QUERIES], effort))
+            if self._recall(ids) >= RECALL - 0.01:
+                break
+            if first and elapsed > 1.5 * most_seconds * TRIAL_QUERIES:
+                return None
+        recalls = {}
+        for effort in efforts[max(first - 1, 0) :]:
+            ids, elapsed = timed(partial(contender.search, queries, effort))
+            recalls[effort] = self._recall(ids)
+            if recalls[effort] >= RECALL:
+                pair = list(recalls)[-2:]
+                upper = np.interp(RECALL, [recalls[each] for each in pair], [0, 1][-len(pair) :])
+                return Tuned(contender, pair, [1 - upper, upper][-len(pair) :])
+            if elapsed > most_seconds * len(queries):
+                break
+        return None
+
+    def _distances(self, ids: np.ndarray) -> np.ndarray:
+        parts = []
+        for start in range(0, len(ids), TRIAL_QUERIES):
+            part = ids[start : start + TRIAL_QUERIES]
+            gaps = self.rows[part].astype(np.float32) - self._floats[start : start + len(part), None]
+            parts.append(np.where(part < 0, np.inf, np.einsum("qkd,qkd->qk", gaps, gaps)))
+        return np.sort(np.concatenate(parts))
+
+    def _recall(self, ids: np.ndarray) -> float:
         return recall_by_distance(self._distances(ids.astype(np.int64)), self.truth[: len(ids)])
 
-    def curve(
-        self, contender: Contender, *, one_by_one: bool = False, start: float = 0.92, end: float = RECALL
-    ) -> Curve:
-        """Times each effort from about recall `start` until `end` is reached."""
-        queries = self.queries if contender.name.startswith("knnrs") else self.queries.astype(np.float32)
-        if one_by_one:
-            singles = list(queries[:SINGLE_QUERIES, None])
-            search: Callable[[int], np.ndarray] = lambda effort: np.concatenate(  # noqa: E731
-                [contender.search(query, effort) for query in singles]
-            )
-        else:
-            search = partial(contender.search, queries)
-        efforts = contender.efforts
-        reaches = (self.recall(contender.search(queries[:500], effort)) >= start for effort in efforts)
-        first = next((nth for nth, reached in enumerate(reaches) if reached), len(efforts))
-        recalls, rates = [], []
-        for effort in efforts[max(first - 1, 0) :]:
-            ids = search(effort)
-            recalls.append(self.recall(ids))
-            rates.append(len(ids) / seconds(partial(search, effort), budget=0.15))
-            if recalls[-1] >= end:
-                break
-        return recalls, rates
+
+def _ours(rows: np.ndarray) -> Iterator[Contender]:
+    for kind, efforts in (knnrs.IvfIndex, EFFORTS), (knnrs.SashIndex, BEAMS):
+        index, build_seconds = built(partial(kind, rows))
+        size = len(pickle.dumps(index)) / rows.nbytes
+        show_figure(f"{kind.__name__} over its {rows.dtype} rows", size, at_most=_SIZES[rows.itemsize])
+        yield Contender(
+            kind.__name__,
+            "",
+            build_seconds,
+            efforts,
+            lambda queries, effort, index=index: index.search(queries, K, effort=effort)[1],
+        )
 
 
-def _ours(kind: type[knnrs.Index], rows: np.ndarray) -> tuple[Contender, knnrs.Index]:
-    index, build_seconds = built(lambda: kind(rows))
-    efforts = PROBES if kind is knnrs.IvfIndex else BEAMS
-
-    def search(queries: np.ndarray, effort: int) -> np.ndarray:
-        return index.search(queries, K, effort=effort).indices
-
-    return Contender(f"knnrs {kind.__name__}", build_seconds, efforts, search), index
+_SIZES = {1: 2.2, 2: 1.7, 4: 1.5}
 
 
-def _time_at_recall(name: str, curve: Curve) -> float:
-    """Seconds a query, between the nearest efforts; for a contender that never gets there, at its last."""
-    if curve[0][-1] < RECALL:
-        print(f"{name} reaches a recall of only {curve[0][-1]:.3f}")
-    return float(np.interp(RECALL, curve[0], 1 / np.array(curve[1])))
+def _best_of_each_library(task: Task, contenders: Iterable[Contender]) -> dict[str, Tuned]:
+    best: dict[str, tuple[float, Tuned]] = {}
+    for contender in contenders:
+        record = best.get(contender.library, (np.inf, None))[0]
+        if tuned := task.tuned(contender, HOPELESS * record):
+            elapsed = tuned.seconds(task.queries_for(contender)[:SINGLE_QUERIES], one_by_one=False)
+            if elapsed < record:
+                best[contender.library] = elapsed, tuned
+    return {library: tuned for library, (_, tuned) in best.items()}
 
 
-def _compare(title: str, curves: dict[str, Curve], ours: str, peers: list[str], target: float | None) -> None:
-    times = {name: _time_at_recall(name, curves[name]) for name in [ours, *peers]}
-    show_ratio(f"{title}, a query at recall {RECALL}", times.pop(ours), times, target=target)
+def _race(data: AnnSet, batch_target: float = 2.5) -> None:
+    task = Task(*data.load())
+    with threads(1):
+        ours = _best_of_each_library(task, _ours(task.rows))
+        peers = _best_of_each_library(task, data.peers(task.rows))
+        for name, (contender, efforts, _) in (ours | peers).items():
+            print(f"{name} {contender.setting}: effort {efforts[-1]}, built in {contender.build_seconds:.1f} s")
+        for title, one_by_one, target in ("In a batch", False, batch_target), ("One a call", True, 1.5):
+            times = dict.fromkeys(ours | peers, np.inf)
+            # In turns, so that a slow spell of the machine falls on all alike. The far slower drop out.
+            for _ in range(ROUNDS):
+                for name, tuned in (ours | peers).items():
+                    if not 2 * min(times[peer] for peer in peers) < times[name] < np.inf:
+                        elapsed = tuned.seconds(task.queries_for(tuned.contender), one_by_one=one_by_one)
+                        times[name] = min(times[name], elapsed)
+            winner, rival = (min(side, key=times.__getitem__) for side in (ours, peers))
+            show_ratio(f"{title}, {winner}", times[winner], {name: times[name] for name in peers}, target=target)
+            own, theirs = ours[winner].contender.build_seconds, peers[rival].contender.build_seconds
+            show_ratio(f"Its build, {winner}", own, {rival: theirs}, target=3 if own >= 3 else None)
 
 
 @case
 def ann_sift() -> None:
-    """A million SIFT descriptors: batches, single queries, builds, size and the plot."""
-    task = Task(*sift_million())
-    floats = task.rows.astype(np.float32)
-    with threads(1):
-        (ivf, _), (sash, index) = _ours(knnrs.IvfIndex, task.rows), _ours(knnrs.SashIndex, task.rows)
-        graphs = [ann_peers.symphony("sift", floats), ann_peers.hnsw("sift", floats)]
-        lists = [ann_peers.fast_scan(floats, 2048, rerank=6), ann_peers.scann("sift", floats, 2048)]
-        wide = {"start": 0.85, "end": 0.985}
-        batches = {one.name: task.curve(one, **wide) for one in [ivf, graphs[0], *lists]}
-        singles = {one.name: task.curve(one, one_by_one=True, **wide) for one in [sash, *graphs]}
-    _compare("IvfIndex, 10,000 a call", batches, ivf.name, list(batches)[1:], 3)
-    show_ratio("IvfIndex, build", ivf.build_seconds, {lists[0].name: lists[0].build_seconds}, target=5)
-    _compare("SashIndex, one a call", singles, sash.name, ["hnswlib"], 2)
-    _compare("SashIndex, one a call", singles, sash.name, ["SymphonyQG"], 1)
-    show_ratio("SashIndex, build", sash.build_seconds, {"hnswlib": graphs[1].build_seconds}, target=4)
-    show_ratio("SashIndex, build", sash.build_seconds, {"SymphonyQG": graphs[0].build_seconds})
-    show_figure("SashIndex, bytes a vector", len(pickle.dumps(index)) / len(index), at_most=320)
-    lines = batches | {
-        f"{name}, one query a call": curve for name, curve in singles.items() if name != "SymphonyQG"
-    }
-    title = "One million SIFT descriptors, one thread"
-    path = cache_folder() / "recall.png"
-    save_plot(Plot("recall", title, "Recall at 10", "Queries a second", lines, log_y=True), path)
-    print(f"The plot is in {path}")
+    """A million SIFT descriptors."""
+    _race(ann_sets.SIFT, batch_target=4)
 
 
 @case
-def ann_embeddings() -> None:
-    """`IvfIndex` on 200,000 unit-length DINOv2 patch tokens, with 10,000 queries from other pictures."""
-    task = Task(*(tokens / np.linalg.norm(tokens, axis=1, keepdims=True) for tokens in patch_tokens()))
-    with threads(1):
-        ivf, _ = _ours(knnrs.IvfIndex, task.rows)
-        peers = [
-            ann_peers.symphony("tokens", task.rows),
-            ann_peers.fast_scan(task.rows, 1024, rerank=3),
-            ann_peers.rabitq(task.rows, 1024),
-            ann_peers.scann("tokens", task.rows, 1024),
-        ]
-        curves = {one.name: task.curve(one) for one in [ivf, *peers]}
-    _compare("IvfIndex, 10,000 a call", curves, ivf.name, [peer.name for peer in peers], 2)
-    show_ratio("IvfIndex, build", ivf.build_seconds, {peer.name: peer.build_seconds for peer in peers})
+def ann_tokens() -> None:
+    """200,000 DINOv2 patch tokens."""
+    _race(ann_sets.TOKENS)
+
+
+@case
+def ann_fashion() -> None:
+    """Fashion-MNIST's 60,000 pictures, as float32."""
+    _race(ann_sets.FASHION)
+
+
+@case
+def ann_minilm() -> None:
+    """110,000 MiniLM embeddings of sentences."""
+    _race(ann_sets.MINILM)
+
+
+@case
+def ann_mpnet() -> None:
+    """50,000 MPNet embeddings of one-line texts, on which nothing was tuned."""
+    _race(ann_sets.MPNET)
+
+
+@case
+def ann_sizes() -> None:
+    """The size of each index over that of its rows, for the MiniLM embeddings in each type."""
+    rows, _ = ann_sets.MINILM.load()
+    for typed in rows, rows.astype(np.float16), np.rint(rows * (127 / np.abs(rows).max())).astype(np.int8):
+        list(_ours(typed))
 
 
 @case
 def ann_recall() -> None:
-    """The recall that unseen queries get for each `recall=`, on SIFT and on shuffled DINOv2 patch tokens."""
-    for name, (rows, queries), metric in [
-        ("SIFT", sift_million(), "euclidean"),
-        ("tokens", patch_tokens(), "cosine"),
-    ]:
-        truth = knnrs.knn(rows, queries=queries, k=K, metric=metric).distances
-        for kind in (knnrs.IvfIndex, knnrs.SashIndex):
-            for recall in (0.9, 0.95, 0.99):
-                index = kind(rows, metric, recall=recall)
-                measured = f"effort {index.effort}, measured {index.measured_recall:.3f}"
-                title = f"{name}, {kind.__name__}, recall={recall} ({measured})"
-                show_figure(
-                    title,
-                    recall_by_distance(index.search(queries, K).distances, truth),
-                    at_least=recall - 0.02,
-                )
+    """The recall that unseen queries get for each `recall=`, and their time, by `IvfIndex`."""
+    for data in ann_sets.SETS:
+        rows, queries = data.load()
+        truth = knnrs.knn(rows, queries=queries, k=K).distances
+        for recall in (0.9, 0.95, 0.99):
+            search = partial(knnrs.IvfIndex(rows, recall=recall).search, queries, K)
+            with threads(1):
+                title = f"{data.name}, recall={recall}, {1e6 * seconds(search) / len(queries):.1f} us"
+            show_figure(title, recall_by_distance(search().distances, truth), at_least=recall - 0.02)

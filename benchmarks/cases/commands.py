@@ -1,6 +1,5 @@
 """Whole commands from an empty store, beside the first release and czkawka."""
 
-import gzip
 import os
 import shutil
 import subprocess
@@ -8,10 +7,10 @@ import sys
 import tempfile
 from pathlib import Path
 
-import numpy as np
 from PIL import Image
 
 from benchmarks.cases.store import camera_photos
+from benchmarks.fashion import fashion_images
 from benchmarks.harness import cache_folder, case, data_folder, show_figure, show_ratio
 from benchmarks.processes import FIRST_RELEASE, KNNRS, Cost, first_release, run
 
@@ -104,8 +103,7 @@ def fashion_files(part: str) -> Path:
     folder = cache_folder() / f"fashion-{part}"
     if not folder.exists():
         (draft := folder.with_suffix(".draft")).mkdir(exist_ok=True)
-        data = gzip.decompress((data_folder("fashion-mnist") / f"{part}-images-idx3-ubyte.gz").read_bytes())
-        for number, pixels in enumerate(np.frombuffer(data, np.uint8, offset=16).reshape(-1, 28, 28)):
+        for number, pixels in enumerate(fashion_images(part)):
             Image.fromarray(pixels).save(draft / f"{number:05}.png")
         draft.rename(folder)
     return folder

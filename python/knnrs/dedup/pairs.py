@@ -5,7 +5,7 @@ import math
 from collections.abc import Iterable, Iterator
 from concurrent.futures import Executor
 from dataclasses import dataclass, replace
-from itertools import combinations, product
+from itertools import combinations, islice, product
 from pathlib import Path
 
 from scipy.cluster.hierarchy import DisjointSet
@@ -22,7 +22,7 @@ from knnrs.store.snapshot import Snapshot
 
 __all__ = ["KINDS", "Pair", "find_pairs"]
 
-# Among related pictures with up to this many pairs, all are compared.
+# Among related pictures with up to this many open pairs, all are compared.
 _ALL_PAIRS_UP_TO = 500
 _VERSIONS: tuple[Verdict, ...] = ("identical", "copy", "edited")
 _SAME = "the same file"
@@ -69,10 +69,16 @@ def _relate(verifier: PairVerifier) -> None:
     _infer_among_copies(verifier)
     # A picture has only a few candidates, so related pictures may have further pairs.
     for kinds in (_VERSIONS, (*_VERSIONS, "similar")):
-        small = (
-            block for block in _connected(verifier, kinds) if _count(verifier, *block) <= _ALL_PAIRS_UP_TO
+        verifier.verify(
+            [pair for block in _connected(verifier, kinds) for pair in _few_open(verifier, *block)]
         )
-        verifier.verify([pair for block in small for pair in _all_pairs(verifier, *block)])
+
+
+def _few_open(verifier: PairVerifier, firsts: list[int], seconds: list[int]) -> list[ItemPair]:
+    """The pairs of a set that are neither compared nor inferred yet, unless they are too many."""
+    unknown = (pair for pair in _all_pairs(verifier, firsts, seconds) if not verifier.is_known(*pair))
+    pairs = list(islice(unknown, _ALL_PAIRS_UP_TO + 1))
+    return pairs if len(pairs) <= _ALL_PAIRS_UP_TO else []
 
 
 def _drop_distinct(verifier: PairVerifier, decisions: Decisions) -> None:

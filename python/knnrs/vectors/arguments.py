@@ -21,7 +21,7 @@ METRIC_ALIASES = {"l2": "euclidean", "ip": "inner_product", "l1": "manhattan", "
 
 _BIT_METRICS = tuple(name for name, counts_bits in _core.metrics() if counts_bits)
 _USUAL_TYPES = frozenset(map(np.dtype, (np.uint8, np.float32, np.float64)))
-_SCANNED_TYPES = _USUAL_TYPES | {np.dtype(np.int8), np.dtype(np.float16)}
+_SCANNED_TYPES: frozenset[np.dtype[Any]] = _USUAL_TYPES | {np.dtype(np.int8), np.dtype(np.float16)}
 _LARGEST_EXACT_INTEGER = 2**53
 _LARGEST_ID = np.iinfo(np.int64).max
 
@@ -51,6 +51,11 @@ def as_rows(
 
 def as_codes_or_rows(values: ArrayLike, name: str, metric: str, *, single: bool = False) -> Rows:
     """`as_rows` for scans. Where the metric counts bits, int8 and integers that fit a byte are codes."""
+    # For a single query, the checks below would take a tenth of the search.
+    if type(values) is np.ndarray and values.dtype in _USUAL_TYPES and values.ndim == 2:
+        flags = values.flags
+        if flags.c_contiguous and flags.aligned and values.size:
+            return values
     if metric in _BIT_METRICS and not hasattr(values, "toarray"):
         values = np.asanyarray(values)
         if values.dtype == np.int8:

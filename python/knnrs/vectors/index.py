@@ -74,10 +74,9 @@ class Index:
         index, or a boolean mask whose entry i is for the id i.
         """
         rows = as_codes_or_rows(queries, "queries", self._row_metric, single=True)
-        filters = as_id_set(allow, "allow"), as_id_set(deny, "deny")
-        return Neighbors(
-            *self._core.search(rows, whole_number(k, "k"), optional_number(effort, "effort"), *filters)
-        )
+        count, probes = whole_number(k, "k"), optional_number(effort, "effort")
+        found = self._core.search(rows, count, probes, as_id_set(allow, "allow"), as_id_set(deny, "deny"))
+        return tuple.__new__(Neighbors, found)
 
     def search_radius(
         self,

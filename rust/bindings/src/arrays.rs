@@ -74,8 +74,19 @@ pub fn filled<'py, T: numpy::Element>(
     shape: &[usize],
     fill: impl FnOnce(&mut [T]) -> PyResult<()>,
 ) -> PyResult<Array<'py>> {
+    // The C API is quicker, but its wrapper panics where memory runs out.
+    const SMALL: usize = 1 << 14;
     static EMPTY: PyOnceLock<Py<PyAny>> = PyOnceLock::new();
-    let array = EMPTY.import(py, "numpy", "empty")?.call1((shape, T::get_dtype(py)))?;
+    let array = if shape
+        .iter()
+        .try_fold(1usize, |len, &side| len.checked_mul(side))
+        .is_some_and(|len| len <= SMALL)
+    {
+        // SAFETY: the elements are plain numbers, and are written before anything reads them.
+        unsafe { PyArrayDyn::<T>::new(py, shape, false) }.into_any()
+    } else {
+        EMPTY.import(py, "numpy", "empty")?.call1((shape, T::get_dtype(py)))?
+    };
     // SAFETY: nothing else has seen the array yet.
     fill(unsafe { array.cast::<PyArrayDyn<T>>()?.as_slice_mut() }?)?;
     Ok(array)

@@ -4,7 +4,7 @@ use std::marker::PhantomData;
 use std::ops::{Deref, Range};
 use std::sync::Arc;
 
-use bytemuck::{Pod, Zeroable};
+use bytemuck::Pod;
 use memmap2::MmapMut;
 
 use crate::{Error, Result};
@@ -12,14 +12,12 @@ use crate::{Error, Result};
 pub const LINE: usize = 64;
 const HUGE_PAGE: usize = 2 << 20;
 
-#[derive(Clone, Copy, Pod, Zeroable)]
-#[repr(C, align(64))]
-struct Line([u8; LINE]);
-
 pub type SharedBytes = Arc<dyn Deref<Target = [u8]> + Send + Sync>;
 
 enum Backing {
-    Heap(Vec<Line>),
+    Empty,
+    /// The bytes from this offset on. Asking the allocator for alignment takes several times as long.
+    Heap(Vec<u8>, usize),
     Pages(MmapMut),
     Shared(SharedBytes, Range<usize>),
 }
@@ -34,8 +32,12 @@ pub struct Buffer<T> {
 impl<T: Pod> Buffer<T> {
     pub fn zeroed(len: usize) -> Result<Self> {
         let bytes = len.saturating_mul(size_of::<T>());
-        let backing = if bytes < HUGE_PAGE {
-            Backing::Heap(vec![Line::zeroed(); bytes.div_ceil(LINE)])
+        let backing = if bytes == 0 {
+            Backing::Empty
+        } else if bytes < HUGE_PAGE {
+            let heap = vec![0; bytes + LINE];
+            let offset = heap.as_ptr().addr().wrapping_neg() % LINE;
+            Backing::Heap(heap, offset)
         } else {
             let pages = MmapMut::map_anon(bytes).map_err(|_| Error::OutOfMemory(bytes))?;
             // Huge pages spare most page faults and TLB misses; without them it is only slower.
@@ -66,7 +68,8 @@ impl<T: Pod> Buffer<T> {
             *self = Self::copy_of(self)?;
         }
         let bytes = match &mut self.backing {
-            Backing::Heap(lines) => bytemuck::cast_slice_mut(lines),
+            Backing::Empty => bytemuck::cast_slice_mut::<u128, u8>(&mut []),
+            Backing::Heap(heap, offset) => &mut heap[*offset..],
             Backing::Pages(pages) => &mut pages[..],
             Backing::Shared(..) => unreachable!("copied above"),
         };
@@ -99,7 +102,8 @@ impl<T: Pod> Buffer<T> {
     #[inline]
     fn bytes(&self) -> &[u8] {
         match &self.backing {
-            Backing::Heap(lines) => bytemuck::cast_slice(lines),
+            Backing::Empty => bytemuck::cast_slice::<u128, u8>(&[]),
+            Backing::Heap(heap, offset) => &heap[*offset..],
             Backing::Pages(pages) => pages,
             Backing::Shared(bytes, range) => &bytes[range.clone()],
         }
@@ -108,7 +112,7 @@ impl<T: Pod> Buffer<T> {
 
 impl<T> Default for Buffer<T> {
     fn default() -> Self {
-        Self { backing: Backing::Heap(Vec::new()), len: 0, element: PhantomData }
+        Self { backing: Backing::Empty, len: 0, element: PhantomData }
     }
 }
 

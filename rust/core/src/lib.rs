@@ -13,6 +13,7 @@ mod metric;
 pub mod pairwise;
 pub mod parallel;
 pub mod primitives;
+mod projection;
 mod random;
 mod rows;
 mod scan;

@@ -8,7 +8,7 @@
 use super::{Index, IndexKind, Parameters, Queries, Structure, Tuning};
 use crate::error::intact;
 use crate::search::{Filter, Goal, Hit, Hits, HoldOut};
-use crate::{Result, Rows, random, require};
+use crate::{Matrix, Result, Rows, random, require};
 
 const RECALL_AT: usize = 10;
 const SUSPECTED_SIBLINGS: usize = 6;
@@ -22,6 +22,44 @@ pub const QUERIES: usize = 600;
 const WIDEST_HOLD_OUT: usize = 1024;
 /// With fewer rows than this, scanning them is as fast as any structure.
 const FEWEST_ROWS: usize = 2048;
+
+/// The queries are also judged in runs of this many, in their order of arrival, since sources may differ.
+const RUN_QUERIES: usize = 100;
+/// How far a run may fall short of the recall: about twice its standard error.
+const RUN_TOLERANCE: f64 = 0.025;
+/// Added rows are checked by themselves once they are this small a share of all, and so many.
+const CHECKED_SHARE: usize = 128;
+const FEWEST_CHECKED: usize = 100;
+const CHECK_QUERIES: usize = 300;
+/// So that chance does not raise the effort, check after check.
+const CHECK_TOLERANCE: f64 = 0.015;
+
+/// An effort and its recall; none if scanning every row is as fast.
+type Found = Option<(usize, f64)>;
+
+#[derive(Clone, Copy)]
+struct Aim {
+    recall: f64,
+    /// The effort in use, if it is only to be checked.
+    from: Option<usize>,
+}
+
+impl Aim {
+    fn afresh(recall: f64) -> Self {
+        Self { recall, from: None }
+    }
+}
+
+impl Tuning {
+    fn with(self, found: Found) -> Self {
+        let (effort, recall) = found.unzip();
+        Self { effort, measured_recall: recall.or(Some(1.0)), ..self }
+    }
+
+    fn raised_to(self, found: Found) -> Self {
+        if found.map(|(effort, _)| effort) == self.effort { self } else { self.with(found) }
+    }
+}
 
 #[derive(Clone, Copy)]
 struct Trial<'a> {
@@ -60,33 +98,76 @@ impl Index {
         };
         let Some(structure) = structure.filter(|_| is_large && target < 1.0) else { return Ok(exact) };
 
-        // Without ids, hits are named by their numbers.
-        let filter = Filter { ids: None, first_wins: true, ..self.contents.id_map.filter() };
         let found = match &self.trial_queries {
-            Some(queries) => self.with_queries(queries.rows(), |queries| {
-                let nearest = self.exactly(queries.rows, Goal::Nearest(RECALL_AT), filter)?;
-                intact(nearest.lists().all(|list| list.len() == RECALL_AT), "its rows are not numbers")?;
-                let truth: Vec<f64> = nearest.lists().map(|list| list[RECALL_AT - 1].score).collect();
-                Trial { index: self, structure, queries, filter }.least_effort(target, &truth)
-            }),
-            None => self.least_effort_on_own_rows(structure, filter, target),
+            Some(queries) => self.least_effort_on_queries(structure, queries.rows(), Aim::afresh(target)),
+            None => self.least_effort_on_own_rows(structure, self.len(), Aim::afresh(target)),
         }?;
-        Ok(found.map_or(exact, |(effort, recall)| Tuning {
-            effort: Some(effort),
-            measured_recall: Some(recall),
-            ..exact
-        }))
+        Ok(exact.with(found))
     }
 
-    fn least_effort_on_own_rows(
-        &self,
-        structure: &dyn Structure,
-        filter: Filter,
-        target: f64,
-    ) -> Result<Option<(usize, f64)>> {
-        let live: Vec<u32> =
-            (0..self.table().len as u32).filter(|&position| filter.allows(position)).collect();
-        let chosen = random::sample(live.len(), QUERIES, self.parameters.seed ^ 1);
+    /// The tuning once rows have been added. The effort never falls, as it may have been raised for a few.
+    pub(super) fn tuning_after_growth(&self) -> Result<Tuning> {
+        let (stored, Tuning { measured_at, checked_at, effort, .. }) = (self.table().len, self.tuning);
+        let mut tuning = self.tuning;
+        if stored >= measured_at + measured_at / 4 {
+            let afresh = self.calibrate()?;
+            let is_lower = afresh.effort.zip(effort).is_some_and(|(new, old)| new < old);
+            tuning = if is_lower { Tuning { measured_at: stored, ..tuning } } else { afresh };
+        }
+        let latest = stored.saturating_sub(checked_at);
+        if latest >= stored / CHECKED_SHARE { self.checked_on_latest(tuning, latest) } else { Ok(tuning) }
+    }
+
+    /// Raises the effort if the last `count` rows need that. They may come from a harder source.
+    pub(super) fn checked_on_latest(&self, tuning: Tuning, count: usize) -> Result<Tuning> {
+        let count = count.min(self.len());
+        let Some((structure, aim)) = self.aim_of_check(tuning, count) else { return Ok(tuning) };
+        let found = self.least_effort_on_own_rows(structure, count, aim)?;
+        Ok(Tuning { checked_at: self.table().len, ..tuning.raised_to(found) })
+    }
+
+    /// Raises the effort if queries like the removed rows need that. They may be unlike all that is left.
+    pub(super) fn checked_on_removed(&self, removed: Rows) -> Result<Tuning> {
+        let Some((structure, aim)) = self.aim_of_check(self.tuning, removed.len) else {
+            return Ok(self.tuning);
+        };
+        Ok(self.tuning.raised_to(self.least_effort_on_queries(structure, removed, aim)?))
+    }
+
+    pub(super) fn sample_of_removed(&self) -> Result<Matrix> {
+        let filter = self.contents.id_map.filter();
+        let removed: Vec<u32> = (0..self.table().len as u32).filter(|&at| !filter.allows(at)).collect();
+        let chosen = random::sample(removed.len(), CHECK_QUERIES, self.parameters.seed);
+        self.table().gather(&chosen.iter().map(|&nth| removed[nth as usize]).collect::<Vec<_>>())
+    }
+
+    fn aim_of_check(&self, tuning: Tuning, rows: usize) -> Option<(&dyn Structure, Aim)> {
+        let is_due = rows >= FEWEST_CHECKED && self.trial_queries.is_none() && self.len() >= FEWEST_ROWS;
+        let aim = Aim { recall: self.parameters.recall? - CHECK_TOLERANCE, from: Some(tuning.effort?) };
+        Some((self.structure.as_deref().filter(|_| is_due)?, aim))
+    }
+
+    /// Without ids, hits are named by their numbers.
+    fn filter_by_numbers(&self) -> Filter<'_> {
+        Filter { ids: None, first_wins: true, ..self.contents.id_map.filter() }
+    }
+
+    fn least_effort_on_queries(&self, structure: &dyn Structure, queries: Rows, aim: Aim) -> Result<Found> {
+        let filter = self.filter_by_numbers();
+        self.with_queries(queries, |queries| {
+            let nearest = self.exactly(queries.rows, Goal::Nearest(RECALL_AT), filter)?;
+            intact(nearest.lists().all(|list| list.len() == RECALL_AT), "its rows are not numbers")?;
+            let truth: Vec<f64> = nearest.lists().map(|list| list[RECALL_AT - 1].score).collect();
+            Trial { index: self, structure, queries, filter }.least_effort(aim, &truth)
+        })
+    }
+
+    /// The queries are some of the `latest` rows.
+    fn least_effort_on_own_rows(&self, structure: &dyn Structure, latest: usize, aim: Aim) -> Result<Found> {
+        let (filter, live) = (self.filter_by_numbers(), self.contents.id_map.live_positions());
+        let (live, count) =
+            (&live[live.len() - latest..], if aim.from.is_some() { CHECK_QUERIES } else { QUERIES });
+        let chosen = random::sample(live.len(), count, self.parameters.seed ^ 1);
         let positions: Vec<u32> = chosen.iter().map(|&nth| live[nth as usize]).collect();
         let numbers: Vec<u32> = positions.iter().map(|&position| filter.number(position)).collect();
         let (window, no_siblings) =
@@ -96,7 +177,7 @@ impl Index {
             let trial = Trial { index: self, structure, queries, filter };
             let fewest = if trial.order_shows_siblings(hold_out)? { 0 } else { SUSPECTED_SIBLINGS };
             let (siblings, truth) = trial.without(hold_out).ground_truth(fewest)?;
-            trial.without(HoldOut { siblings: &siblings, ..hold_out }).least_effort(target, &truth)
+            trial.without(HoldOut { siblings: &siblings, ..hold_out }).least_effort(aim, &truth)
         })
     }
 }
@@ -117,7 +198,8 @@ impl<'a> Trial<'a> {
         let within = |(list, &own): (&[Hit], &u32)| {
             list.iter().filter(|hit| hit.id.abs_diff(own.into()) <= window.into()).count()
         };
-        let share = found.lists().zip(numbers).map(within).sum::<usize>() as f64 / found.all().len() as f64;
+        let share =
+            found.lists().zip(numbers).map(within).sum::<usize>() as f64 / found.all().len().max(1) as f64;
         Ok(share > 3.0 * f64::from(2 * window) / self.index.len() as f64 + 0.005)
     }
 
@@ -147,16 +229,21 @@ impl<'a> Trial<'a> {
         Ok(nearest.lists().map(split).unzip())
     }
 
-    /// The effort, to within a sixteenth, and its recall; none if scanning every row is as fast.
-    fn least_effort(&self, target: f64, truth: &[f64]) -> Result<Option<(usize, f64)>> {
+    /// The effort is found to within a sixteenth.
+    fn least_effort(&self, aim: Aim, truth: &[f64]) -> Result<Found> {
         let attempt = |effort| -> Result<Option<f64>> {
-            let (recall, error) = recall(&self.search(effort)?, truth);
-            Ok((recall - error / 2.0 >= target).then_some(recall))
+            let shares = shares_found(&self.search(effort)?, truth);
+            let recall = mean(&shares);
+            let error =
+                shares.iter().map(|share| (share - recall).powi(2)).sum::<f64>().sqrt() / shares.len() as f64;
+            let runs_hold = aim.from.is_some()
+                || shares.chunks_exact(RUN_QUERIES).all(|run| mean(run) >= aim.recall - RUN_TOLERANCE);
+            Ok((runs_hold && recall - error / 2.0 >= aim.recall).then_some(recall))
         };
-        let mut failing = self.structure.least_effort(RECALL_AT) - 1;
-        let mut effort = self.structure.usual_effort().max(failing + 1);
+        let mut failing = aim.from.unwrap_or(self.structure.least_effort(RECALL_AT)) - 1;
+        let mut effort = aim.from.unwrap_or(self.structure.usual_effort()).max(failing + 1);
         let mut recall = loop {
-            if self.structure.cost(effort) >= self.index.table().len {
+            if self.structure.cost(self.index.table(), effort) >= self.index.table().len {
                 return Ok(None);
             }
             match attempt(effort)? {
@@ -175,13 +262,16 @@ impl<'a> Trial<'a> {
     }
 }
 
-/// The mean share of hits that score no worse than the last true one, and its standard error.
-fn recall(found: &Hits, truth: &[f64]) -> (f64, f64) {
-    let share = |(found, &last): (&[Hit], &f64)| {
-        found.partition_point(|hit| hit.score <= last) as f64 / RECALL_AT as f64
+/// Each query's share of hits that score no worse than the last true one.
+fn shares_found(found: &Hits, truth: &[f64]) -> Vec<f64> {
+    let share = |(found, &last): (&[Hit], &f64)| match found.len() {
+        RECALL_AT => found.partition_point(|hit| hit.score <= last) as f64 / RECALL_AT as f64,
+        // A search goes on until such a list is full, which takes more effort or a scan.
+        _ => 1.0,
     };
-    let shares: Vec<f64> = found.lists().zip(truth).map(share).collect();
-    let count = shares.len() as f64;
-    let mean = shares.iter().sum::<f64>() / count;
-    (mean, shares.iter().map(|share| (share - mean).powi(2)).sum::<f64>().sqrt() / count)
+    found.lists().zip(truth).map(share).collect()
+}
+
+fn mean(values: &[f64]) -> f64 {
+    values.iter().sum::<f64>() / values.len() as f64
 }

@@ -98,8 +98,8 @@ impl Structure for Hashed {
         self.cells.scaled_effort(effort, k, share)
     }
 
-    fn cost(&self, effort: usize) -> usize {
-        self.cells.cost(effort)
+    fn cost(&self, table: Table, effort: usize) -> usize {
+        self.cells.cost(table, effort)
     }
 
     fn before_append(&mut self, first: usize, added: Rows) -> Result<()> {

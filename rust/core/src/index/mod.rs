@@ -2,6 +2,8 @@
 //! of index adds only a [`Structure`] that leads a query to a few of the rows.
 
 mod calibrate;
+mod exact;
+mod filtered;
 mod hashed;
 mod id_map;
 mod ivf;
@@ -20,7 +22,7 @@ pub use saved::FILE_KIND;
 use serde::{Deserialize, Serialize};
 
 use crate::search::{ScalarQuantizer, Table};
-use crate::{Matrix, Result, Rows, random};
+use crate::{Dtype, Matrix, Result, Rows, random};
 use id_map::IdMap;
 use structure::{Build, Built, Contents, Queries, Structure};
 
@@ -32,12 +34,17 @@ struct Tuning {
     /// The rows stored when the structure was built, and when its recall was measured.
     built_at: usize,
     measured_at: usize,
+    /// The rows stored when the latest were last tried as queries by themselves.
+    #[serde(default)]
+    checked_at: usize,
 }
 
 pub struct Index {
     parameters: Parameters,
     /// The width of the rows as they are given.
     width: usize,
+    /// Their type, if they are stored as the bytes that they all equal.
+    widened: Option<Dtype>,
     contents: Contents,
     structure: Option<Box<dyn Structure>>,
     tuning: Tuning,
@@ -78,15 +85,19 @@ impl Index {
         build: Build,
         queries: Option<Rows>,
     ) -> Result<Self> {
-        let Built { storage, order, structure } = parameters.build(rows, largest, build)?;
+        let widened = Some(rows.dtype).filter(|_| parameters.stores_as_bytes(rows));
+        let stored = rows.cast(if widened.is_some() { Dtype::U8 } else { rows.dtype })?;
+        let Built { storage, order, structure } = parameters.build(stored.rows(), largest, build)?;
+        drop(stored);
         if let Some(order) = order {
             id_map.place(&order)?;
         }
-        let tuning = Tuning { built_at: rows.len, ..Tuning::default() };
+        let tuning = Tuning { built_at: rows.len, checked_at: rows.len, ..Tuning::default() };
         let sample =
             |queries: Rows| queries.gather(&random::sample(queries.len, calibrate::QUERIES, parameters.seed));
         let (contents, trial_queries) = (Contents { storage, id_map }, queries.map(sample).transpose()?);
-        let mut index = Self { parameters, width: rows.width, contents, structure, tuning, trial_queries };
+        let mut index =
+            Self { parameters, width: rows.width, widened, contents, structure, tuning, trial_queries };
         index.tuning = index.calibrate()?;
         Ok(index)
     }
@@ -116,13 +127,16 @@ impl Index {
         let outgrown = after >= 2 * built_at
             || (quantizer.is_some_and(ScalarQuantizer::is_outgrown) && after >= built_at + built_at / 8)
             || self.structure.as_ref().is_some_and(|structure| structure.is_outgrown(after));
-        let fits = rows.fits(dtype);
+        let fits = rows.fits(dtype) && self.structure.as_ref().is_none_or(|structure| structure.takes(rows));
         let rebuilds = self
             .structure
             .as_ref()
             .map_or(outgrown || !fits, |structure| structure.needs_rebuild(outgrown, fits));
         if built_at == 0 || rebuilds {
-            *self = self.rebuilt(Some((rows, largest, ids)))?;
+            let mut index = self.rebuilt(Some((rows, largest, ids)))?;
+            index.tuning =
+                index.checked_on_latest(index.tuning, after.saturating_sub(self.tuning.checked_at))?;
+            *self = index;
             return Ok(());
         }
 
@@ -133,8 +147,7 @@ impl Index {
         self.contents.id_map.append(ids)?;
         let structure = self.structure.as_mut();
         let inserted = structure.map_or(Ok(()), |structure| structure.insert(&mut self.contents, rows));
-        let due = after >= self.tuning.measured_at + self.tuning.measured_at / 4;
-        match inserted.and_then(|()| if due { self.calibrate() } else { Ok(self.tuning) }) {
+        match inserted.and_then(|()| self.tuning_after_growth()) {
             Ok(tuning) => self.tuning = tuning,
             Err(error) => return self.contents.id_map.withdraw(ids).and(Err(error)),
         }
@@ -155,12 +168,16 @@ impl Index {
     pub fn drop_removed(&mut self) -> Result<()> {
         let most = self.tuning.built_at.max(self.table().len);
         let are_few = (most - self.len()) as f64 <= MOST_REPAIRED * most as f64;
+        let (removed, unchecked) =
+            (self.sample_of_removed()?, self.table().len.saturating_sub(self.tuning.checked_at));
         let structure = self.structure.as_mut();
         if !structure.map_or(Ok(false), |structure| structure.compact(&mut self.contents, are_few))? {
             *self = self.rebuilt(None)?;
         } else if !are_few {
             self.tuning = self.calibrate()?;
         }
+        self.tuning.checked_at = self.len().saturating_sub(unchecked);
+        self.tuning = self.checked_on_removed(removed.rows())?;
         Ok(())
     }
 
@@ -171,7 +188,7 @@ impl Index {
             || positions.iter().map(|&at| self.contents.id_map.filter().number(at)).collect::<Vec<_>>();
         let (kept, largest) = match self.structure.as_ref().and_then(|structure| structure.originals()) {
             Some(originals) => (originals.gather(&numbers())?, originals.largest()),
-            None => (table.gather(&positions)?, table.largest),
+            None => (self.as_given(table.gather(&positions)?)?, table.largest),
         };
         let queries = self.trial_queries.as_ref().map(Matrix::rows);
         let build = |rows: Rows, largest, id_map, build| {
@@ -192,6 +209,13 @@ impl Index {
         all.put(positions.len(), rows)?;
         drop(kept);
         build(all.rows(), largest.max(largest_added), id_map, Build::Repeated)
+    }
+
+    fn as_given(&self, stored: Matrix) -> Result<Matrix> {
+        match self.widened {
+            Some(dtype) => stored.rows().converted(dtype),
+            None => Ok(stored),
+        }
     }
 
     fn encode(&self, rows: Rows, name: &str) -> Result<Option<Matrix>> {
@@ -237,13 +261,13 @@ impl Index {
         self.contents.id_map.find(id).is_some()
     }
 
-    /// The rows with these ids, as they are stored.
+    /// The rows with these ids, or their codes where only those are kept.
     pub fn get(&self, ids: &[i64]) -> Result<Matrix> {
-        self.table().gather(&self.contents.id_map.positions_of(ids)?)
+        self.as_given(self.table().gather(&self.contents.id_map.positions_of(ids)?)?)
     }
 
-    /// The rows as they are stored, in the order of [`Self::ids`].
+    /// [`Self::get`] for all of [`Self::ids`].
     pub fn rows(&self) -> Result<Matrix> {
-        self.table().gather(&self.contents.id_map.live_positions())
+        self.as_given(self.table().gather(&self.contents.id_map.live_positions())?)
     }
 }

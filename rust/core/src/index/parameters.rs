@@ -7,7 +7,7 @@ use super::{Build, Built, hashed, ivf, sash};
 use crate::buffer::require_memory;
 use crate::rows::MOST_ROWS;
 use crate::search::Storage;
-use crate::{Metric, Result, Rows, require, spheres};
+use crate::{Dtype, Metric, Result, Rows, require, spheres};
 
 #[derive(Clone, Copy, Serialize, Deserialize)]
 #[serde(tag = "kind", rename_all = "snake_case")]
@@ -68,6 +68,14 @@ impl Parameters {
             IndexKind::Sash(_) => 320,
         };
         require_memory(rows.len.saturating_mul(kept + besides))
+    }
+
+    /// Whether these are floats that hold only bytes, as pixels and OpenCV's SIFT do.
+    pub(super) fn stores_as_bytes(&self, rows: Rows) -> bool {
+        matches!(rows.dtype, Dtype::F16 | Dtype::F32)
+            && !matches!(self.kind, IndexKind::Hashed { .. })
+            && rows.len > 0
+            && rows.fits(Dtype::U8)
     }
 
     pub(super) fn build(&self, rows: Rows, largest: f64, build: Build) -> Result<Built> {

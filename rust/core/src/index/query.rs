@@ -2,8 +2,9 @@
 
 use std::collections::HashMap;
 
+use super::filtered::FilteredSearch;
 use super::{IdSet, Index, Queries, Structure};
-use crate::search::{Deliver, Filter, Goal, Hits, Mask, Table, scan_range};
+use crate::search::{Deliver, Filter, Goal, Hits, Mask, scan_range};
 use crate::{Dtype, Matrix, Result, Rows, require};
 
 /// A radius search through a structure asks for this many hits, then four times as many while all are inside.
@@ -112,25 +113,25 @@ impl Index {
         &self,
         queries: Queries,
         k: usize,
-        effort: Option<usize>,
+        asked_effort: Option<usize>,
         filter: Filter,
     ) -> Result<Hits> {
-        let Some((structure, effort)) = self.route(k, effort, filter) else {
+        let Some((structure, effort)) = self.route(k, asked_effort, filter) else {
             return self.exactly(queries.rows, Goal::Nearest(k), filter);
         };
-        let hits = self.through(structure, queries, k, effort, filter)?;
-        let short: Vec<u32> =
-            (0..).zip(hits.lists()).filter(|(_, list)| list.len() < k).map(|(n, _)| n).collect();
-        if short.is_empty() {
-            return Ok(hits);
+        if let (None, Some(mask), Some(effort)) = (asked_effort, filter.mask, self.tuning.effort) {
+            let share = mask.count as f64 / self.table().len as f64;
+            return FilteredSearch { index: self, structure, effort, k, filter }.nearest(queries, share);
         }
-        // A few more cells usually hold the missing rows, and a scan always does.
-        let more = Some(effort.saturating_mul(4)).filter(|&more| structure.cost(more) < self.table().len);
-        let better = queries.with_subset(&short, |queries| match more {
-            Some(_) => self.nearest(queries, k, more, filter),
-            None => self.exactly(queries.rows, Goal::Nearest(k), filter),
-        })?;
-        hits.replace(&short, &better)
+        queries.completed(self.through(structure, queries, k, effort, filter)?, k, |queries| {
+            // A few more cells usually hold the missing rows, and a scan always does.
+            let (more, table) = (effort.saturating_mul(4), self.table());
+            if structure.cost(table, more) < table.len {
+                self.nearest(queries, k, Some(more), filter)
+            } else {
+                self.exactly(queries.rows, Goal::Nearest(k), filter)
+            }
+        })
     }
 
     fn within_from(&self, k: usize, queries: Queries, goal: Goal, filter: Filter) -> Result<Hits> {
@@ -163,8 +164,10 @@ impl Index {
         let searchable = filter.mask.map_or(stored, |mask| mask.count);
         let effort = structure.scaled_effort(self.tuning.effort?, k, searchable as f64 / stored as f64);
         let tuned = self.parameters.recall.is_some() || filter.mask.is_some();
-        (!tuned || structure.cost(effort) < searchable.saturating_mul(GATHER_COST).min(stored))
-            .then_some((structure, effort))
+        (!tuned
+            || structure.cost(self.table(), effort)
+                < searchable.saturating_mul(FILTERED_SCAN_COST).min(stored))
+        .then_some((structure, effort))
     }
 
     /// What the structure finds, together with the rows that it has not taken in yet.
@@ -181,41 +184,15 @@ impl Index {
         if structure.covered() == table.len {
             return Ok(found);
         }
-        Hits::merge(
-            vec![found, scan_range(table, structure.covered()..table.len, queries.rows, goal, filter)?],
-            goal,
-        )
-    }
-
-    pub(super) fn exactly(&self, queries: Rows, goal: Goal, filter: Filter) -> Result<Hits> {
-        let table = self.table();
-        if table.len == 0 {
-            let mut nothing = Hits::default();
-            return (0..queries.len)
-                .try_for_each(|_| nothing.push([] as [crate::search::Hit; 0]))
-                .map(|()| nothing);
-        }
-        let Some(few) =
-            filter.mask.filter(|mask| mask.count * GATHER_COST * 4 < table.len && filter.hold_out.is_none())
-        else {
-            return scan_range(table, 0..table.len, queries, goal, filter);
-        };
-        let positions: Vec<u32> = few.positions().collect();
-        let (rows, ids): (_, Vec<_>) =
-            (table.gather(&positions)?, positions.iter().map(|&at| filter.id(at)).collect());
-        let filter = Filter { ids: Some(&ids), first_wins: filter.first_wins, ..Filter::default() };
-        scan_range(
-            Table::of_rows(table.metric, rows.rows(), table.largest),
-            0..ids.len(),
-            queries,
-            goal,
-            filter,
-        )
+        let (short, others) = (found.shorter_than(k), structure.covered()..table.len);
+        let others = scan_range(table, others, queries.rows, goal, Filter { depth: None, ..filter })?;
+        // The other rows must not fill a list that the structure has left short.
+        Hits::merge(vec![found, others], goal)?.replace(&short, &Hits::none(short.len()))
     }
 }
 
-/// Scanning a copy of the few allowed rows costs about this many rows of a plain scan for each.
-const GATHER_COST: usize = 2;
+/// A structure has to beat a scan of this many rows for each that is allowed.
+const FILTERED_SCAN_COST: usize = 2;
 
 impl Queries<'_> {
     /// Equal rows tie with all their equals, so searching for each would take the square of their number.
@@ -239,7 +216,22 @@ impl Queries<'_> {
         Ok(hits)
     }
 
-    fn with_subset<T>(self, numbers: &[u32], search: impl FnOnce(Queries) -> Result<T>) -> Result<T> {
+    /// Replaces the lists that have fewer than `k` hits by what `search` finds for their queries.
+    pub(super) fn completed(
+        self,
+        hits: Hits,
+        k: usize,
+        search: impl FnOnce(Queries) -> Result<Hits>,
+    ) -> Result<Hits> {
+        let short = hits.shorter_than(k);
+        if short.is_empty() { Ok(hits) } else { hits.replace(&short, &self.with_subset(&short, search)?) }
+    }
+
+    pub(super) fn with_subset<T>(
+        self,
+        numbers: &[u32],
+        search: impl FnOnce(Queries) -> Result<T>,
+    ) -> Result<T> {
         let (rows, routing) = (self.rows.gather(numbers)?, self.routing.gather(numbers)?);
         search(Queries { rows: rows.rows(), routing: routing.rows() })
     }

@@ -8,6 +8,7 @@ use crate::{Matrix, Result};
 
 pub const FILE_KIND: &str = "vector index";
 const PARAMETERS_KEY: &str = "recipe";
+const WIDENED_KEY: &str = "widened";
 const QUERIES_KEY: &str = "trial queries";
 
 impl Index {
@@ -15,6 +16,7 @@ impl Index {
         let mut file = Writer::new(FILE_KIND);
         file.meta(PARAMETERS_KEY, &self.parameters);
         file.meta("width", &self.width);
+        file.meta(WIDENED_KEY, &self.widened);
         file.meta("tuning", &self.tuning);
         self.contents.storage.save(&mut file, "store");
         self.contents.id_map.save(&mut file);
@@ -34,14 +36,14 @@ impl Index {
         let plausible = parameters.check().is_ok()
             && width > 0
             && stored_as == (table.metric, table.width)
-            && tuning.built_at.max(tuning.measured_at) <= crate::rows::MOST_ROWS
+            && tuning.built_at.max(tuning.measured_at).max(tuning.checked_at) <= crate::rows::MOST_ROWS
             && tuning.effort != Some(0)
             && (tuning.built_at > 0 || table.len == 0);
         intact(plausible, "its settings do not match its rows")?;
         let structure: Option<Box<dyn Structure>> = match parameters.kind {
             _ if tuning.built_at == 0 => None,
             IndexKind::Exact => None,
-            IndexKind::Ivf { .. } => Some(Box::new(ivf::Ivf::load(file, table, parameters.metric, width)?)),
+            IndexKind::Ivf { .. } => Some(ivf::load(file, table)?),
             IndexKind::Sash(parameters) => Some(sash::load(file, table, parameters)?),
             IndexKind::Hashed { .. } => Some(Box::new(hashed::Hashed::load(file, table, width)?)),
         };
@@ -50,6 +52,7 @@ impl Index {
         Ok(Self {
             parameters,
             width,
+            widened: file.meta(WIDENED_KEY)?,
             contents: Contents { storage, id_map },
             structure,
             tuning,

@@ -16,7 +16,7 @@ pub trait Structure: Send + Sync {
     /// How many leading positions it leads to. Later rows are scanned by every search.
     fn covered(&self) -> usize;
 
-    /// Up to `k` hits for each query.
+    /// Up to `k` hits for each query. Fewer mean that it needs more effort, or a scan.
     fn search(&self, table: Table, queries: Queries, k: usize, effort: usize, filter: Filter)
     -> Result<Hits>;
 
@@ -32,7 +32,17 @@ pub trait Structure: Send + Sync {
     fn scaled_effort(&self, effort: usize, k: usize, share: f64) -> usize;
 
     /// The number of rows that an exact scan would get through in the time of one search.
-    fn cost(&self, effort: usize) -> usize;
+    fn cost(&self, table: Table, effort: usize) -> usize;
+
+    /// [`Self::cost`] beside a scan of packed rows, which gains more from a batch than some structures do.
+    fn cost_in_batch(&self, table: Table, effort: usize, _queries: usize) -> usize {
+        self.cost(table, effort)
+    }
+
+    /// Whether it can lead to rows like these without being built again.
+    fn takes(&self, _added: Rows) -> bool {
+        true
+    }
 
     /// Sees the rows that will be numbered from `first` on, while a failure still changes nothing.
     fn before_append(&mut self, _first: usize, _added: Rows) -> Result<()> {

@@ -10,11 +10,15 @@ use super::steps::{ByteL1, ByteSquaredL2, Hamming, L1, Signed, SquaredL2, Step};
 use super::{Kernel, Precise};
 use crate::buffer::LINE;
 use crate::metric::{Divisor, Formula, Scaling};
-use crate::simd::{Floats, Ints, Job, Simd, Vector, dispatch, prefetch_line, vectorized};
-use crate::{Dtype, Error, Result, Rows};
+use crate::simd::{Floats, Ints, Job, Simd, Vector, dispatch, prefetch, prefetch_line, vectorized};
+use crate::{Dtype, Error, Metric, Result, Rows};
 
 /// How far a sequential scan fetches ahead of itself.
 const LOOKAHEAD_BYTES: usize = 4096;
+
+/// Longer rows are fetched a few at a time while they are measured, since the processor drops a flood of requests.
+const LONGEST_FETCHED_AT_ONCE: usize = 8 * LINE;
+const LOOKAHEAD_ROWS: usize = 8;
 
 /// Gives the keys of one query against any rows, on the scale of its kernel.
 pub struct DistanceComputer<'a> {
@@ -30,9 +34,21 @@ impl<'a> DistanceComputer<'a> {
     }
 
     /// Whether reading `rows` in place is quicker than packing them for this many queries.
-    pub fn beats_tiles(queries: usize, rows: Rows) -> bool {
+    pub fn beats_tiles(metric: Metric, queries: usize, rows: Rows) -> bool {
+        if queries == 1 && is_one_word(metric.formula(), rows) {
+            return true;
+        }
         let (most, narrowest) = if rows.dtype.size() == 1 { (1, 2 * LINE) } else { (2, queries * LINE) };
         queries <= most && rows.row_bytes() >= narrowest
+    }
+
+    /// Starts loading the numbered rows, as far as [`Self::measure`] does not see to that.
+    #[inline(always)]
+    pub fn fetch(rows: Rows, numbers: &[u32]) {
+        let at_once = if rows.row_bytes() > LONGEST_FETCHED_AT_ONCE { LOOKAHEAD_ROWS } else { numbers.len() };
+        for &number in numbers.iter().take(at_once) {
+            prefetch(rows.row(number as usize).bytes());
+        }
     }
 
     /// Writes a key for each of the numbered rows, which must be valid for the metric.
@@ -111,6 +127,22 @@ impl<F: Fn(usize) -> usize, const SEQUENTIAL: bool> Job for Sums<'_, F, SEQUENTI
                 )
             };
         }
+        if is_one_word(self.formula, self.rows) {
+            let (query, all) =
+                (bytemuck::pod_read_unaligned::<u64>(self.query), self.rows.bytes().as_chunks().0);
+            let distance = |row: &[u8; 8]| (u64::from_ne_bytes(*row) ^ query).count_ones() as i32;
+            match SEQUENTIAL {
+                true => self
+                    .keys
+                    .iter_mut()
+                    .zip(&all[(self.number)(0)..])
+                    .for_each(|(key, row)| *key = distance(row)),
+                false => {
+                    (0..).zip(self.keys).for_each(|(nth, key)| *key = distance(&all[(self.number)(nth)]))
+                }
+            }
+            return true;
+        }
         match (self.formula, self.rows.dtype) {
             (Formula::SquaredL2(Scaling::None), Dtype::U8) => {
                 each!(ByteSquaredL2<S::Ints>, |total| total.sum())
@@ -150,6 +182,11 @@ impl<F: Fn(usize) -> usize, const SEQUENTIAL: bool> Sums<'_, F, SEQUENTIAL> {
             for n in 0..4 {
                 rows[n] = &all[(self.number)((first + n).min(count - 1)) * row_bytes..];
                 assert!(rows[n].len() >= row_bytes);
+            }
+            if !SEQUENTIAL && row_bytes > LONGEST_FETCHED_AT_ONCE {
+                for later in first + LOOKAHEAD_ROWS..count.min(first + LOOKAHEAD_ROWS + 4) {
+                    prefetch(self.rows.row((self.number)(later)).bytes());
+                }
             }
             let (mut at, ahead) = (0, rows[0].as_ptr().wrapping_add(LOOKAHEAD_BYTES.max(4 * row_bytes)));
             while at < whole {
@@ -196,6 +233,12 @@ impl<F: Fn(usize) -> usize, const SEQUENTIAL: bool> Sums<'_, F, SEQUENTIAL> {
             },
         )
     }
+}
+
+/// Whether rows are 64-bit codes, for which a plain loop beats both packing and vectors of columns.
+#[inline(always)]
+fn is_one_word(formula: Formula, rows: Rows) -> bool {
+    matches!(formula, Formula::Hamming(None)) && rows.row_bytes() == size_of::<u64>()
 }
 
 /// The first `kept` of `bytes`, fewer than a vector, with zeros after them.

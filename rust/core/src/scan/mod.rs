@@ -7,6 +7,7 @@
 mod batch;
 mod distance_computer;
 mod kernel;
+mod nibbles;
 mod precise;
 mod steps;
 mod strip;
@@ -17,7 +18,8 @@ use std::ops::Range;
 
 pub use batch::Batch;
 pub use distance_computer::DistanceComputer;
-pub use kernel::{Kernel, Lanes, WIDEST_BYTES, key_float};
+pub use kernel::{Kernel, Lanes, WIDEST_BYTES, float_key, key_float};
+use nibbles::Nibbles;
 pub use precise::{Precise, dot, norm_of_difference, normalize};
 use strip::Scores;
 pub use strip::Strip;
@@ -60,6 +62,7 @@ pub trait Collector {
 pub struct Scanner<'a> {
     batch: Batch<'a>,
     packed: Tiles,
+    nibbles: Nibbles,
     keys: Buffer<i32>,
     doubles: Buffer<f64>,
     unchecked_bytes: usize,
@@ -72,6 +75,7 @@ impl<'a> Scanner<'a> {
         Ok(Self {
             batch: Batch::new(kernel, queries)?,
             packed: Tiles::new(kernel, queries.width),
+            nibbles: Nibbles::default(),
             keys: Buffer::zeroed(scores)?,
             doubles: Buffer::zeroed(if kernel.lanes == Lanes::F64 { scores } else { 0 })?,
             unchecked_bytes: 0,
@@ -109,7 +113,8 @@ impl<'a> Scanner<'a> {
         let strip_len = (STRIP_BYTES / row_bytes / 64 * 64).clamp(64, LONGEST_STRIP);
         let computers = match input {
             ScanInput::Rows(rows)
-                if self.may_read_in_place && DistanceComputer::beats_tiles(queries.len(), rows) =>
+                if self.may_read_in_place
+                    && DistanceComputer::beats_tiles(kernel.metric, queries.len(), rows) =>
             {
                 queries
                     .iter()
@@ -120,6 +125,7 @@ impl<'a> Scanner<'a> {
         };
         let mut scores =
             Scores { keys: self.keys.edit()?, doubles: self.doubles.edit()?, lows: Default::default() };
+        let looks_up = Nibbles::pay(kernel, self.packed.width, queries.len());
         let mut start = range.start;
         while start < range.end {
             let ready = matches!(input, ScanInput::Tiles(tiles) if tiles.kernel == kernel);
@@ -135,8 +141,12 @@ impl<'a> Scanner<'a> {
                 }
                 ScanInput::Rows(_) => &[],
             };
+            if looks_up {
+                self.nibbles.refill(blocks, kernel.words(self.batch.rows.width));
+            }
             for group in queries.chunks(GROUP) {
                 match input {
+                    _ if looks_up => self.nibbles.score(&self.batch, group, scores.keys),
                     ScanInput::Rows(rows) if !computers.is_empty() => {
                         for (computer, keys) in computers.iter().zip(scores.keys.chunks_mut(STRIDE)) {
                             computer.measure_range(rows, first..end, keys)?;
@@ -147,7 +157,7 @@ impl<'a> Scanner<'a> {
                     }
                 }
                 let (columns, has_lows) =
-                    (start - first..end - first, computers.is_empty() && kernel.sums_are_keys());
+                    (start - first..end - first, computers.is_empty() && !looks_up && kernel.sums_are_keys());
                 collector.take(Strip { queries: group, first, columns, has_lows, scores: &mut scores })?;
                 self.unchecked_bytes += (end - first) * row_bytes * group.len();
                 if self.unchecked_bytes > CHECKPOINT_BYTES {

@@ -9,7 +9,7 @@ use crate::simd::{Floats, Job, Simd, Vector, dispatch, prefetch};
 use crate::{Metric, Rows, with_element};
 
 /// How much of the coming rows is fetched while one is scored.
-const LOOKAHEAD_BYTES: usize = 4096;
+const LOOKAHEAD_BYTES: usize = 8192;
 
 pub struct Precise {
     metric: Metric,
@@ -59,7 +59,7 @@ impl Scores<'_> {
         let ahead = if size_of_val(values) < 1 << 20 {
             0
         } else {
-            LOOKAHEAD_BYTES.div_ceil(rows.row_bytes()).min(12)
+            LOOKAHEAD_BYTES.div_ceil(rows.row_bytes()).min(24)
         };
         let fetch = |&number: &u32| {
             prefetch(&rows.row(number as usize).bytes()[..rows.row_bytes().min(LOOKAHEAD_BYTES)])

@@ -10,16 +10,21 @@ pub trait Step {
     const HEAVY: bool = false;
     /// Whether the score is `bias of the row + offset of the query - 2 * total`.
     const BIASED: bool = false;
+    /// The steps that the tile loop takes for a word. A batch has each query's words in as many parts.
+    const PARTS: usize = 1;
 
     fn step(total: Self::V, row: Self::V, query: Self::V) -> Self::V;
 
-    /// A step with one word of a batch's query in every lane.
-    ///
-    /// # Safety
-    /// The query must have that word.
+    /// What the tile loop makes of one of the [`Self::PARTS`] of a row's word.
     #[inline(always)]
-    unsafe fn step_from(total: Self::V, row: Self::V, query: *const Scalar<Self>, word: usize) -> Self::V {
-        Self::step(total, row, Self::V::splat(unsafe { query.add(word).read() }))
+    fn part(row: Self::V, _nth: usize) -> Self::V {
+        row
+    }
+
+    /// A step with such a part, and that of a batch's query.
+    #[inline(always)]
+    fn step_of_part(total: Self::V, part: Self::V, query: Self::V) -> Self::V {
+        Self::step(total, part, query)
     }
 }
 
@@ -32,6 +37,7 @@ impl<V: Ints> Step for ByteDot<V> {
     type V = V;
     const HEAVY: bool = V::WIDENS_BYTES;
     const BIASED: bool = true;
+    const PARTS: usize = if V::SPLITS_WORDS { 2 } else { 1 };
 
     #[inline(always)]
     fn step(total: V, row: V, query: V) -> V {
@@ -39,8 +45,13 @@ impl<V: Ints> Step for ByteDot<V> {
     }
 
     #[inline(always)]
-    unsafe fn step_from(total: V, row: V, query: *const i32, word: usize) -> V {
-        unsafe { total.add_dot_from(row, query, word) }
+    fn part(row: V, nth: usize) -> V {
+        row.half(nth)
+    }
+
+    #[inline(always)]
+    fn step_of_part(total: V, part: V, query: V) -> V {
+        total.add_half_dot(part, query)
     }
 }
 

@@ -205,14 +205,20 @@ impl<V: Ints, K: Step, const Q: usize> Tile<V, K, Q> {
             for n in 0..N {
                 columns[n] = start.add(n * lanes / BLOCK * self.block_len + n * lanes % BLOCK);
             }
+            let again = if K::PARTS > 1 { std::hint::black_box(columns) } else { columns };
             for word in 0..self.words {
-                for n in 0..N {
-                    vectors[n] = K::V::load(columns[n].add(word * BLOCK));
-                }
-                unrolled!(q < Q, {
+                unrolled!(part < K::PARTS, {
                     for n in 0..N {
-                        totals[q][n] = K::step_from(totals[q][n], vectors[n], self.queries[q], word);
+                        // Loaded again for each part, which spares a register.
+                        let word = if part == 0 { columns[n] } else { again[n] }.add(word * BLOCK);
+                        vectors[n] = K::part(K::V::load(word), part);
                     }
+                    unrolled!(q < Q, {
+                        let query = K::V::splat(self.queries[q].add(word * K::PARTS + part).read());
+                        for n in 0..N {
+                            totals[q][n] = K::step_of_part(totals[q][n], vectors[n], query);
+                        }
+                    });
                 });
                 for line in 0..fetched_lines {
                     prefetch_line(self.ahead.wrapping_add((word * fetched_lines + line) * LINE));

@@ -20,6 +20,29 @@ pub struct Cells<'a> {
     pub offsets: &'a [u32],
 }
 
+/// The cells that some queries visit, where their number varies.
+pub struct Visits {
+    /// Each query's most promising cell.
+    pub best: Vec<u32>,
+    others: Vec<u32>,
+    /// The query of each of `others`.
+    visitors: Vec<u32>,
+}
+
+impl Visits {
+    pub fn with_capacity(queries: usize, probes: usize) -> Self {
+        let [best, others, visitors] = [1, probes, probes].map(|each| Vec::with_capacity(queries * each));
+        Self { best, others, visitors }
+    }
+
+    /// Adds a cell that is not the query's best.
+    #[inline(always)]
+    pub fn push(&mut self, query: u32, cell: u32) {
+        self.others.push(cell);
+        self.visitors.push(query);
+    }
+}
+
 impl Cells<'_> {
     /// A stable counting sort of items by cell. Returns the offsets and the items' numbers.
     pub fn sort(cell_of: &[u32], cells: usize) -> (Vec<u32>, Vec<u32>) {
@@ -75,6 +98,24 @@ impl Cells<'_> {
         Hits::concat(parts)
     }
 
+    /// Scans the cells that each query visits for `count` rows, on this thread, and lets `finish` have them.
+    ///
+    /// `finish` also gets the queries in the order of their best cells, in which they share the most rows.
+    pub fn scan_visits<T>(
+        &self,
+        (queries, visits): (Rows, &Visits),
+        count: usize,
+        filter: Filter,
+        finish: impl FnOnce(&mut Pass, &[u32]) -> Result<T>,
+    ) -> Result<T> {
+        Pass::run(self.table, queries, Goal::Nearest(count), filter, |pass| {
+            let mut scan = |range, upcoming, queries: &[u32]| pass.scan(range, upcoming, queries);
+            self.for_each_visited(&visits.best, |visit| visit, &mut scan)?;
+            self.for_each_visited(&visits.others, |visit| visits.visitors[visit as usize], scan)?;
+            finish(pass, &self.by_cell(&visits.best))
+        })
+    }
+
     /// The nearest rows within one cell for each query.
     pub fn search_one(&self, queries: Rows, cells: &[u32], k: usize) -> Result<Hits> {
         self.in_order_of_cells(queries, cells, k, |pass, cells| {
@@ -125,11 +166,7 @@ impl Cells<'_> {
             let (queries, goal) = (queries.gather(task)?, Goal::Nearest(k));
             Pass::run(self.table, queries.rows(), goal, Filter::everything(), |pass| search(pass, &cells))
         })?;
-        let mut places = vec![0; order.len()];
-        order.iter().zip(0..).for_each(|(&query, place)| places[query as usize] = place);
-        let mut hits = Hits::with_capacity(order.len(), parts.iter().map(|part| part.all().len()).sum())?;
-        places.into_iter().try_for_each(|place| hits.push(parts[place / task_len].of(place % task_len)))?;
-        Ok(hits)
+        Hits::unshuffled(&parts, &order)
     }
 
     /// The nearest rows within each probed cell by itself: a list for each of `cells`, `probes` a query.
@@ -159,7 +196,12 @@ impl Cells<'_> {
     }
 
     /// Few, large tasks: the more queries a task has, the more of them share each cell.
-    fn tasks(&self, queries: usize, probes: usize, k: usize) -> (usize, impl Iterator<Item = Range<usize>>) {
+    pub fn tasks(
+        &self,
+        queries: usize,
+        probes: usize,
+        k: usize,
+    ) -> (usize, impl Iterator<Item = Range<usize>> + use<>) {
         let rows = probes * (self.table.len / self.offsets.len() + 64);
         // Alone in a cell, a query waits for memory, which is several times slower than scoring.
         let shared = (queries * probes / self.offsets.len()).clamp(1, 8);
@@ -190,29 +232,39 @@ impl Cells<'_> {
         })
     }
 
-    /// Calls `scan` with each visited cell's rows, those of the next, and the queries that visit it.
+    /// [`Self::for_each_visited`] over the given columns of `cells`.
     fn for_each_cell(
         &self,
         cells: &[u32],
         probes: usize,
         columns: Range<usize>,
-        mut scan: impl FnMut(Range<usize>, Range<usize>, &[u32]) -> Result<()>,
+        scan: impl FnMut(Range<usize>, Range<usize>, &[u32]) -> Result<()>,
     ) -> Result<()> {
         if columns.is_empty() {
             return Ok(());
         }
         let mut visited = Vec::with_capacity(cells.len() / probes * columns.len());
         cells.chunks_exact(probes).for_each(|cells| visited.extend(cells[columns.clone()].iter().copied()));
-        let order = self.by_cell(&visited);
+        match columns.len() as u32 {
+            1 => self.for_each_visited(&visited, |visit| visit, scan),
+            each => self.for_each_visited(&visited, |visit| visit / each, scan),
+        }
+    }
+
+    /// Calls `scan` with each visited cell's rows, those of the next, and the queries that visit it.
+    fn for_each_visited(
+        &self,
+        visited: &[u32],
+        query_of: impl Fn(u32) -> u32,
+        mut scan: impl FnMut(Range<usize>, Range<usize>, &[u32]) -> Result<()>,
+    ) -> Result<()> {
+        let order = self.by_cell(visited);
         let mut queries = Vec::new();
         let mut groups = order.chunk_by(|&a, &b| visited[a as usize] == visited[b as usize]).peekable();
         while let Some(group) = groups.next() {
             let range_of = |group: &[u32]| self.range(visited[group[0] as usize]);
             queries.clear();
-            match columns.len() as u32 {
-                1 => queries.extend_from_slice(group),
-                each => queries.extend(group.iter().map(|&visit| visit / each)),
-            }
+            queries.extend(group.iter().map(|&visit| query_of(visit)));
             queries.dedup();
             scan(range_of(group), groups.peek().map_or(0..0, |next| range_of(next)), &queries)?;
         }

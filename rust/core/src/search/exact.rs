@@ -3,8 +3,8 @@
 use std::ops::Range;
 
 use super::pass::Pass;
-use super::{Deliver, Filter, Goal, Hits, Table};
-use crate::scan::{DistanceComputer, Kernel, Lanes, Split, queries_per_task};
+use super::{Deliver, Filter, Goal, Hits, ScalarQuantizer, Table};
+use crate::scan::{DistanceComputer, Lanes, Split, Tiles, queries_per_task};
 use crate::{Metric, Result, Rows, parallel, require};
 
 /// With fewer queries, quantising the rows for one search costs more than it saves.
@@ -41,6 +41,23 @@ pub fn scan_range(
     Hits::concat(merged.collect::<Result<_>>()?)
 }
 
+/// Searches all the rows for checked queries, by codes that are made for them if that pays.
+pub fn scan_all(table: Table, queries: Rows, goal: Goal, filter: Filter) -> Result<Hits> {
+    let k = if let Goal::Nearest(k) = goal { k } else { 1 };
+    let quantized = quantized_for(table, queries.len, k, Some(queries))?;
+    scan_range(table.with_codes(&quantized), 0..table.len, queries, goal, filter)
+}
+
+fn quantized_for(
+    table: Table,
+    query_count: usize,
+    k: usize,
+    queries: Option<Rows>,
+) -> Result<Option<(ScalarQuantizer, Tiles)>> {
+    let pays = table.kernel().lanes != Lanes::U8 && query_count >= FEWEST_QUERIES_TO_QUANTIZE;
+    if pays { table.quantize(k, queries) } else { Ok(None) }
+}
+
 /// The `k` nearest rows of each query, or of each row without itself, with nothing kept for later.
 pub fn knn(metric: Metric, rows: Rows, queries: Option<Rows>, k: usize, deliver: Deliver) -> Result<()> {
     let asked = queries.unwrap_or(rows);
@@ -51,17 +68,12 @@ pub fn knn(metric: Metric, rows: Rows, queries: Option<Rows>, k: usize, deliver:
     let narrowed = asked.cast(if asked.fits(rows.dtype) { rows.dtype } else { asked.dtype })?;
     let asked = narrowed.rows();
     // A distance computer meets bad values by itself and cannot overflow, which spares a pass over the rows.
-    let unchecked = k > 0 && asked.len > 0 && DistanceComputer::beats_tiles(asked.len, rows);
+    let unchecked = k > 0 && asked.len > 0 && DistanceComputer::beats_tiles(metric, asked.len, rows);
     let largest =
         if unchecked { rows.check_form(metric, "X").map(|()| 0.0)? } else { rows.check(metric, "X")? };
-    let mut table = Table::of_rows(metric, rows, largest);
-    let in_floats = Kernel::fitting(metric, rows.dtype, rows.width, largest).lanes != Lanes::U8;
-    let quantized = if in_floats && asked.len >= FEWEST_QUERIES_TO_QUANTIZE {
-        table.quantize(k, Some(asked).filter(|_| queries.is_some()))?
-    } else {
-        None
-    };
-    (table.quantizer, table.tiles) = quantized.as_ref().map(|(quantizer, tiles)| (quantizer, tiles)).unzip();
+    let table = Table::of_rows(metric, rows, largest);
+    let quantized = quantized_for(table, asked.len, k, Some(asked).filter(|_| queries.is_some()))?;
+    let table = table.with_codes(&quantized);
 
     let wanted = (k + usize::from(queries.is_none())).max(1);
     for run in Hits::runs(asked.len, wanted) {

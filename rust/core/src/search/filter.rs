@@ -4,6 +4,8 @@
 
 use std::ops::Range;
 
+use super::Entry;
+
 /// One bit for each position.
 #[derive(Clone, Default)]
 pub struct Mask {
@@ -82,6 +84,10 @@ pub struct Filter<'a> {
     pub is_approximate: bool,
     pub mask: Option<&'a Mask>,
     pub hold_out: Option<HoldOut<'a>>,
+    /// If set, the search looks for this many of all rows, and answers only if enough of those are allowed.
+    pub depth: Option<usize>,
+    /// The position that each scanned code stands for, where the table is not that of the rows.
+    pub positions: Option<&'a [u32]>,
 }
 
 impl Filter<'_> {
@@ -114,6 +120,27 @@ impl Filter<'_> {
         })
     }
 
+    /// The mask, if it hides rows while they are scanned.
+    #[inline(always)]
+    pub(crate) fn scanned_mask(&self) -> Option<&Mask> {
+        self.mask.filter(|_| self.depth.is_none())
+    }
+
+    /// With a `depth`, leaves the allowed entries, or none if fewer than `k` are within that depth.
+    pub(crate) fn keep_allowed(&self, entries: &mut Vec<Entry>, k: usize) {
+        if let Some(depth) = self.depth.filter(|&depth| depth < entries.len()) {
+            entries.select_nth_unstable(depth);
+        }
+        self.keep_allowed_of_sorted(entries, k);
+    }
+
+    pub(crate) fn keep_allowed_of_sorted(&self, entries: &mut Vec<Entry>, k: usize) {
+        if let Some(depth) = self.depth {
+            let within = entries.iter().take(depth).filter(|&&entry| self.allows(entry as u32)).count();
+            entries.retain(|&entry| within >= k && self.allows(entry as u32));
+        }
+    }
+
     pub(crate) fn for_queries(self, range: Range<usize>) -> Self {
         Self {
             hold_out: self.hold_out.map(|hold_out| HoldOut {
@@ -126,9 +153,25 @@ impl Filter<'_> {
     }
 
     /// Sets the keys of the rows that `query` must not see to `i32::MAX`. The first key is at `start`.
+    ///
+    /// Those above `limit` may be left as they are.
     #[inline(always)]
-    pub(crate) fn exclude(&self, query: usize, start: usize, keys: &mut [i32]) {
-        if let Some(mask) = self.mask {
+    pub(crate) fn exclude(&self, query: usize, start: usize, keys: &mut [i32], limit: i32) {
+        if let Some(positions) = self.positions {
+            if self.mask.is_some() || self.hold_out.is_some() {
+                for (key, &position) in
+                    keys.iter_mut().zip(&positions[start..]).filter(|(key, _)| **key <= limit)
+                {
+                    *key = if self.allows(position) && !self.holds_out(query, position) {
+                        *key
+                    } else {
+                        i32::MAX
+                    };
+                }
+            }
+            return;
+        }
+        if let Some(mask) = self.scanned_mask() {
             for (nth, keys) in keys.chunks_mut(32).enumerate() {
                 let bits = mask.bits_from(start + nth * 32);
                 for (lane, key) in keys.iter_mut().enumerate() {

@@ -67,6 +67,11 @@ impl Hits {
         Ok(empty)
     }
 
+    /// An empty list for each query.
+    pub fn none(queries: usize) -> Self {
+        Self { hits: Vec::new(), ends: vec![0; queries] }
+    }
+
     /// Cuts a batch into runs of queries whose hits take little memory beside the final arrays.
     pub fn runs(queries: usize, k: usize) -> impl Iterator<Item = std::ops::Range<usize>> {
         let threads = crate::parallel::threads();
@@ -100,6 +105,11 @@ impl Hits {
         (0..self.queries()).map(|query| self.of(query))
     }
 
+    /// The queries that have fewer than `k` hits.
+    pub fn shorter_than(&self, k: usize) -> Vec<u32> {
+        (0..).zip(self.lists()).filter(|(_, list)| list.len() < k).map(|(query, _)| query).collect()
+    }
+
     pub fn all(&self) -> &[Hit] {
         &self.hits
     }
@@ -120,6 +130,15 @@ impl Hits {
             joined.hits.extend(part.hits);
         }
         Ok(joined)
+    }
+
+    /// Puts back the lists of queries that were searched in this `order`, in parts of one length.
+    pub fn unshuffled(parts: &[Self], order: &[u32]) -> Result<Self> {
+        let (mut places, part_len) = (vec![0; order.len()], parts.first().map_or(1, Self::queries));
+        order.iter().zip(0..).for_each(|(&query, place)| places[query as usize] = place);
+        let mut hits = Self::with_capacity(order.len(), parts.iter().map(|part| part.all().len()).sum())?;
+        places.into_iter().try_for_each(|place| hits.push(parts[place / part_len].of(place % part_len)))?;
+        Ok(hits)
     }
 
     /// Joins what the same queries found among different rows.

@@ -18,11 +18,11 @@ mod shortlist;
 mod table;
 
 pub(crate) use bound::Bound;
-pub use cells::Cells;
-pub use exact::{knn, scan_range};
+pub use cells::{Cells, Visits};
+pub use exact::{knn, scan_all, scan_range};
 pub use filter::{Filter, HoldOut, Mask};
 pub use hits::{Deliver, Goal, Hit, Hits};
 pub(crate) use refiner::{Entry, Ranking, Refiner, entry, entry_key};
 pub use scalar_quantizer::ScalarQuantizer;
-pub(crate) use select::sort_distinct;
+pub(crate) use select::Passing;
 pub use table::{Storage, Table};

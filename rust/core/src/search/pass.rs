@@ -6,7 +6,7 @@ use super::bound::Bound;
 use super::closest::{Closest, NOTHING};
 use super::refiner::Refiner;
 use super::shortlist::Shortlists;
-use super::{Filter, Goal, Hit, Hits, Table};
+use super::{Entry, Filter, Goal, Hit, Hits, Table};
 use crate::scan::{Collector, Kernel, Lanes, ScanInput, Scanner, Strip};
 use crate::{Result, Rows};
 
@@ -110,6 +110,14 @@ impl Pass<'_> {
             queries,
             &mut Shifted(self.collector.get(), first),
         )
+    }
+
+    /// A query's lowest entries so far, in a pass for more than one hit whose keys are exact.
+    pub fn lowest(&mut self, query: usize) -> &[Entry] {
+        match &mut self.collector {
+            AnyCollector::Closest(..) => unreachable!("it keeps one hit"),
+            AnyCollector::Shortlists(lists) => lists.lowest(query),
+        }
     }
 
     /// How many rows have been scored precisely.

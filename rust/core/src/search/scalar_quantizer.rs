@@ -10,7 +10,7 @@ use crate::metric::Norm;
 use crate::rows::Element;
 use crate::scan::{Kernel, Lanes, WIDEST_BYTES, dot, norm_of_difference, normalize};
 use crate::simd::{Floats, Job, Simd, dispatch, vectorized};
-use crate::{Dtype, Matrix, Metric, Result, Rows, parallel, random, with_element};
+use crate::{CowRows, Dtype, Matrix, Metric, Result, Rows, parallel, random, with_element};
 
 /// Narrower rows are scored as fast in floats.
 const NARROWEST: usize = 12;
@@ -120,6 +120,27 @@ impl ScalarQuantizer {
         Ok((codes, distortions.iter().map(bound).collect(), outliers))
     }
 
+    /// Codes, on this thread, and the distance of each row from its code, in steps.
+    pub fn encode_each<'a>(&self, rows: Rows<'a>) -> Result<(CowRows<'a>, Vec<f64>)> {
+        if rows.dtype == Dtype::U8 && self.keeps_bytes() {
+            return Ok((CowRows::Borrowed(rows), vec![0.0; rows.len]));
+        }
+        let mut codes = Matrix::zeroed(Dtype::U8, rows.len, rows.width)?;
+        let errors = self.round(rows, codes.values_mut()?).into_iter().map(|distortion| distortion.error);
+        Ok((CowRows::Owned(codes), errors.collect()))
+    }
+
+    /// Whether every byte is its own code.
+    pub fn keeps_bytes(&self) -> bool {
+        let is_zero = || {
+            vectorized(
+                #[inline(always)]
+                || self.offsets.iter().fold(0, |all, x| all | x.to_bits()) == 0,
+            )
+        };
+        self.step == 1.0 && !self.metric.normalizes_rows() && is_zero()
+    }
+
     /// Whether `distortion` is worse than rounding alone can cause, so that some rows lie out of range.
     pub fn is_outgrown(&self) -> bool {
         self.distortion.error > 0.6 * self.step_diagonal()
@@ -206,7 +227,8 @@ impl Round<'_> {
     fn each<V: Floats<Scalar = f64>, T: Element>(self) {
         let Self { quantizer, rows, codes, distortions } = self;
         let (width, per_step, norm) = (rows.width, 1.0 / quantizer.step, quantizer.metric.error_norm());
-        let (mut steps, middle) = (vec![0.0; width], vec![128u8; width]);
+        let (mut steps, middle) =
+            (vec![0.0; width], vec![128u8; if quantizer.metric.is_product() { width } else { 0 }]);
         for (row, code) in rows.values::<T>().chunks_exact(width).zip(codes.chunks_exact_mut(width)) {
             for (((steps, byte), &value), offset) in
                 steps.iter_mut().zip(&mut *code).zip(row).zip(&quantizer.offsets)

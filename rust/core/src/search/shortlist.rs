@@ -7,7 +7,7 @@
 use super::Hits;
 use super::bound::NO_LIMIT;
 use super::refiner::{Entry, Ranking, Refiner, entry, entry_key};
-use super::select::{Passing, SHORT_LIST, kth_ceiling, rough_kth_ceiling};
+use super::select::{Passing, SHORT_LIST, kth_ceiling, rough_kth_ceiling, sort_distinct};
 use crate::buffer::reserve;
 use crate::scan::{BLOCK, Collector, Strip};
 use crate::simd::{Ints, Job, Simd, Vector, dispatch};
@@ -42,7 +42,7 @@ impl<'a> Shortlists<'a> {
 
     /// Returns the hits and starts afresh.
     pub fn drain(&mut self) -> Result<Hits> {
-        let (queries, k) = (self.lists.len(), self.refiner.goal.count());
+        let (queries, k) = (self.lists.len(), self.refiner.kept());
         let mut hits =
             Hits::with_capacity(queries, self.lists.iter().map(|list| list.entries.len().min(k)).sum())?;
         for query in 0..queries {
@@ -50,6 +50,7 @@ impl<'a> Shortlists<'a> {
                 dispatch(Tighten(self, query));
             }
             let entries = &mut self.lists[query].entries;
+            self.refiner.filter.keep_allowed(entries, self.refiner.goal.count());
             self.refiner.rank(query, entries, &mut self.ranking)?;
             hits.push(self.ranking.hits())?;
             entries.clear();
@@ -61,11 +62,22 @@ impl<'a> Shortlists<'a> {
         Ok(hits)
     }
 
+    /// The lowest entries of a query whose keys are exact, in order. Ties go to the lower position.
+    pub fn lowest(&mut self, query: usize) -> &[Entry] {
+        let k = self.refiner.kept();
+        if self.lists[query].entries.len() > k.saturating_add(k / 4).max(SHORT_LIST) {
+            dispatch(Tighten(self, query));
+        }
+        let entries = &mut self.lists[query].entries;
+        sort_distinct(entries);
+        &entries[..k.min(entries.len())]
+    }
+
     #[inline(always)]
     fn admit<V: Ints>(&mut self, query: usize, strip: &mut Strip, nth: usize) -> Result<()> {
-        let (first, columns, k) = (strip.first, strip.columns.clone(), self.refiner.goal.count());
+        let (first, columns, k) = (strip.first, strip.columns.clone(), self.refiner.kept());
         let keys = strip.trimmed_keys::<V>(nth);
-        self.refiner.filter.exclude(query, first + columns.start, &mut keys[columns]);
+        self.refiner.filter.exclude(query, first + columns.start, &mut keys[columns], self.limits[query]);
         let (limit, list) = (&mut self.limits[query], &mut self.lists[query]);
         if *limit == NO_LIMIT {
             list.due = k.saturating_add(k / 2 + 8);
@@ -75,7 +87,7 @@ impl<'a> Shortlists<'a> {
         }
         let passing = Passing::new::<V>(keys, *limit);
         if list.entries.capacity() - list.entries.len() < passing.count {
-            reserve(&mut list.entries, passing.count + 2 * BLOCK)?;
+            reserve(&mut list.entries, passing.count + k.clamp(2 * BLOCK, 4 * BLOCK))?;
         }
         let slots = list.entries.spare_capacity_mut();
         for (slot, column) in slots.iter_mut().zip(passing.columns()) {
@@ -97,7 +109,7 @@ impl<'a> Shortlists<'a> {
 
     #[inline(always)]
     fn tighten<V: Ints>(&mut self, query: usize) {
-        let (List { entries, due }, k) = (&mut self.lists[query], self.refiner.goal.count());
+        let (List { entries, due }, k) = (&mut self.lists[query], self.refiner.kept());
         self.scratch.clear();
         self.scratch.resize(entries.len().next_multiple_of(BLOCK), i32::MAX);
         self.scratch.iter_mut().zip(&*entries).for_each(|(slot, &entry)| *slot = entry_key(entry));

@@ -44,6 +44,14 @@ impl<'a> Table<'a> {
         Self { metric, dtype, width, len, largest, rows: Some(rows), tiles: None, quantizer: None }
     }
 
+    pub(super) fn with_codes(self, quantized: &'a Option<(ScalarQuantizer, Tiles)>) -> Self {
+        quantized.as_ref().map_or(self, |(quantizer, tiles)| Self {
+            quantizer: Some(quantizer),
+            tiles: Some(tiles),
+            ..self
+        })
+    }
+
     /// The kernel that queries of the table's own type will usually meet.
     pub fn kernel(&self) -> Kernel {
         let unquantized = || Kernel::fitting(self.metric, self.dtype, self.width, self.largest);

@@ -3,7 +3,7 @@
 use std::arch::x86_64::*;
 use std::mem::transmute;
 
-use super::{Floats, Ints, Job, Simd, Singles, Vector};
+use super::{Floats, Ints, Job, NIBBLE_ONES, Simd, Singles, Vector};
 
 /// # Safety
 /// The CPU must have the enabled features.
@@ -22,16 +22,6 @@ pub unsafe fn run<J: Job>(job: J) -> J::Output {
 #[derive(Clone, Copy)]
 #[repr(transparent)]
 struct Avx2<const VNNI: bool>(__m256i);
-
-impl<const VNNI: bool> Avx2<VNNI> {
-    // `maddubs` would saturate, so even and odd bytes are widened and multiplied apart.
-    forward! {
-        fn add_split_dot(self, unsigned: Self, even: Self, odd: Self) -> Self {
-            let even = _mm256_madd_epi16(_mm256_and_si256(unsigned.0, _mm256_set1_epi16(255)), even.0);
-            self.add(Self(even)).add(Self(_mm256_madd_epi16(_mm256_srli_epi16::<8>(unsigned.0), odd.0)))
-        }
-    }
-}
 
 impl<const VNNI: bool> Simd for Avx2<VNNI> {
     type Ints = Self;
@@ -53,18 +43,9 @@ unsafe impl<const VNNI: bool> Vector for Avx2<VNNI> {
 }
 
 impl<const VNNI: bool> Ints for Avx2<VNNI> {
-    const WIDENS_BYTES: bool = !VNNI;
+    // `maddubs` would saturate, so even and odd bytes are widened and multiplied apart.
     const SPLITS_WORDS: bool = !VNNI;
-
-    #[inline(always)]
-    unsafe fn add_dot_from(self, unsigned: Self, signed: *const i32, word: usize) -> Self {
-        let read = |nth: usize| unsafe { signed.add(nth).read() };
-        if VNNI {
-            self.add_dot(unsigned, Self::splat(read(word)))
-        } else {
-            self.add_split_dot(unsigned, Self::splat(read(2 * word)), Self::splat(read(2 * word + 1)))
-        }
-    }
+    const COUNTS_BY_LOOK_UP: bool = true;
 
     forward! {
         fn min(self, other: Self) -> Self { Self(_mm256_min_epi32(self.0, other.0)) }
@@ -88,7 +69,21 @@ impl<const VNNI: bool> Ints for Avx2<VNNI> {
                 return Self(_mm256_dpbusd_avx_epi32(self.0, unsigned.0, signed.0));
             }
             let even = _mm256_srai_epi16::<8>(_mm256_slli_epi16::<8>(signed.0));
-            self.add_split_dot(unsigned, Self(even), Self(_mm256_srai_epi16::<8>(signed.0)))
+            self.add_half_dot(unsigned.half(0), Self(even))
+                .add_half_dot(unsigned.half(1), Self(_mm256_srai_epi16::<8>(signed.0)))
+        }
+        fn half(self, nth: usize) -> Self {
+            match nth {
+                _ if VNNI => self,
+                0 => self.and(Self::splat(0x00ff_00ff)),
+                _ => Self(_mm256_srli_epi16::<8>(self.0)),
+            }
+        }
+        fn add_half_dot(self, unsigned: Self, signed: Self) -> Self {
+            if VNNI { self.add_dot(unsigned, signed) } else { self.add(Self(_mm256_madd_epi16(unsigned.0, signed.0))) }
+        }
+        fn look_up(self, table: &[u8; 16]) -> Self {
+            Self(_mm256_shuffle_epi8(_mm256_broadcastsi128_si256(bytemuck::cast(*table)), self.0))
         }
         fn add_bytes(self, bytes: Self) -> Self {
             let ones = _mm256_set1_epi8(1);
@@ -98,11 +93,8 @@ impl<const VNNI: bool> Ints for Avx2<VNNI> {
             self.add(Self(_mm256_madd_epi16(_mm256_maddubs_epi16(bytes.0, ones), _mm256_set1_epi16(1))))
         }
         fn add_popcount(self, bits: Self) -> Self {
-            let ones = _mm256_broadcastsi128_si256(_mm_setr_epi8(0, 1, 1, 2, 1, 2, 2, 3, 1, 2, 2, 3, 2, 3, 3, 4));
-            let nibble = _mm256_set1_epi8(15);
-            let low = _mm256_shuffle_epi8(ones, _mm256_and_si256(bits.0, nibble));
-            let high = _mm256_shuffle_epi8(ones, _mm256_and_si256(_mm256_srli_epi16::<4>(bits.0), nibble));
-            self.add_bytes(Self(_mm256_add_epi8(low, high)))
+            let ones = |bits: Self| bits.and(Self::splat(0x0f0f_0f0f)).look_up(&NIBBLE_ONES);
+            self.add_bytes(ones(bits).add(ones(Self(_mm256_srli_epi16::<4>(bits.0)))))
         }
     }
 }

@@ -2,7 +2,7 @@
 
 use std::arch::x86_64::*;
 
-use super::{Floats, Ints, Job, Simd, Singles, Vector};
+use super::{Floats, Ints, Job, NIBBLE_ONES, Simd, Singles, Vector};
 
 /// # Safety
 /// The CPU must have the enabled features.
@@ -42,6 +42,8 @@ unsafe impl<const POPCOUNT: bool> Vector for Avx512<POPCOUNT> {
 }
 
 impl<const POPCOUNT: bool> Ints for Avx512<POPCOUNT> {
+    const COUNTS_BY_LOOK_UP: bool = !POPCOUNT;
+
     forward! {
         fn min(self, other: Self) -> Self { Self(_mm512_min_epi32(self.0, other.0)) }
         fn and(self, other: Self) -> Self { Self(_mm512_and_si512(self.0, other.0)) }
@@ -65,11 +67,11 @@ impl<const POPCOUNT: bool> Ints for Avx512<POPCOUNT> {
             if POPCOUNT {
                 return self.add(Self(_mm512_popcnt_epi32(bits.0)));
             }
-            let ones = _mm512_broadcast_i32x4(_mm_setr_epi8(0, 1, 1, 2, 1, 2, 2, 3, 1, 2, 2, 3, 2, 3, 3, 4));
-            let nibble = _mm512_set1_epi8(15);
-            let low = _mm512_shuffle_epi8(ones, _mm512_and_si512(bits.0, nibble));
-            let high = _mm512_shuffle_epi8(ones, _mm512_and_si512(_mm512_srli_epi16::<4>(bits.0), nibble));
-            self.add_bytes(Self(_mm512_add_epi8(low, high)))
+            let ones = |bits: Self| bits.and(Self::splat(0x0f0f_0f0f)).look_up(&NIBBLE_ONES);
+            self.add_bytes(ones(bits).add(ones(Self(_mm512_srli_epi16::<4>(bits.0)))))
+        }
+        fn look_up(self, table: &[u8; 16]) -> Self {
+            Self(_mm512_shuffle_epi8(_mm512_broadcast_i32x4(bytemuck::cast(*table)), self.0))
         }
     }
 }

@@ -20,6 +20,9 @@ use bytemuck::Pod;
 pub use level::Level;
 pub use sad::sum_abs_diff;
 
+#[cfg(target_arch = "x86_64")]
+const NIBBLE_ONES: [u8; 16] = [0, 1, 1, 2, 1, 2, 2, 3, 1, 2, 2, 3, 2, 3, 3, 4];
+
 /// # Safety
 /// The type must be laid out as `[Scalar; LANES]`, with any bits valid, and `LANES` must be a power of two
 /// whose scalars fit a cache line. Loads, stores and the tile loop rely on that.
@@ -94,8 +97,10 @@ pub trait Ints: Vector<Scalar = i32> {
     const DOT_SHIFT: i32 = 0;
     /// Whether [`Self::add_dot`] widens its operands, which takes registers from the tile.
     const WIDENS_BYTES: bool = false;
-    /// Whether [`Self::add_dot_from`] takes a word as two: its even bytes and its odd ones, widened to `i16`.
+    /// Whether a tile multiplies a word in two halves: its even bytes and its odd ones, widened to `i16`.
     const SPLITS_WORDS: bool = false;
+    /// Whether [`Self::add_popcount`] is made of [`Self::look_up`], which is then the faster way to use.
+    const COUNTS_BY_LOOK_UP: bool = false;
 
     fn min(self, other: Self) -> Self;
     fn and(self, other: Self) -> Self;
@@ -113,13 +118,37 @@ pub trait Ints: Vector<Scalar = i32> {
     /// Adds the number of set bits in each lane.
     fn add_popcount(self, bits: Self) -> Self;
 
-    /// [`Self::add_dot`] with one word of `signed` in every lane.
-    ///
-    /// # Safety
-    /// The word, or its two halves, must be readable.
+    /// One half of the unsigned bytes, for [`Self::add_half_dot`]. Unless words are split, the first is all.
     #[inline(always)]
-    unsafe fn add_dot_from(self, unsigned: Self, signed: *const i32, word: usize) -> Self {
-        self.add_dot(unsigned, Self::splat(unsafe { signed.add(word).read() }))
+    fn half(self, _nth: usize) -> Self {
+        self
+    }
+
+    #[inline(always)]
+    fn add_half_dot(self, unsigned: Self, signed: Self) -> Self {
+        self.add_dot(unsigned, signed)
+    }
+
+    /// Replaces each byte, which is below 16, by that entry of the table.
+    #[inline(always)]
+    fn look_up(self, table: &[u8; 16]) -> Self {
+        self.map_lanes(|lane| {
+            i32::from_le_bytes(lane.to_le_bytes().map(|byte| table[usize::from(byte & 15)]))
+        })
+    }
+
+    /// One of the unsigned bytes of each lane.
+    #[inline(always)]
+    fn byte(self, nth: usize) -> Self {
+        self.map_lanes(|lane| (lane as u32 >> (8 * nth) & 255) as i32)
+    }
+
+    #[inline(always)]
+    fn map_lanes(self, change: impl Fn(i32) -> i32) -> Self {
+        let mut lanes = [0; 16];
+        self.write(&mut lanes);
+        lanes.iter_mut().take(Self::LANES).for_each(|lane| *lane = change(*lane));
+        Self::read(&lanes)
     }
 
     /// Adds the four unsigned bytes of each lane.

@@ -3,13 +3,18 @@
 //! It keeps the nearest nodes seen, and follows the links of the nearest that is not yet followed.
 
 use super::links::Links;
-use super::space::{Space, Visited};
+use super::space::Space;
+use super::visited::{Visited, Walker};
 use crate::scan::DistanceComputer;
-use crate::search::{Entry, entry, entry_key, sort_distinct};
+use crate::search::{Entry, entry, entry_key};
+use crate::simd::vectorized;
 
 pub struct Beam {
+    /// How many of the nearest nodes have their links followed.
     width: usize,
-    /// Nearest first.
+    /// How many are kept, which may be more.
+    kept: usize,
+    /// A slot below all others, then the nodes, nearest first, and empty slots up to a whole run.
     slots: Vec<Slot>,
     /// No slot before this one is waiting to be followed.
     cursor: usize,
@@ -19,22 +24,23 @@ pub struct Beam {
 /// An entry whose position is moved up a bit, to make room for a mark that its links have been followed.
 type Slot = i64;
 
+const EMPTY: Slot = Slot::MAX;
+/// The slots that are moved at once.
+const RUN: usize = 8;
+const FETCHED_AHEAD: usize = 2;
 /// So that a position fits a slot.
 pub const MOST_NODES: usize = 1 << 31;
 
 impl Beam {
-    pub fn new(width: usize) -> Self {
-        Self {
-            width,
-            slots: Vec::with_capacity(width.min(4096) + 32),
-            cursor: 0,
-            measured: Vec::with_capacity(64),
-        }
+    pub fn new(width: usize, kept: usize) -> Self {
+        let (slots, measured) = (Vec::with_capacity(kept.min(4096) + 2 * RUN), Vec::with_capacity(64));
+        Self { width, kept, slots, cursor: 0, measured }
     }
 
     /// The nodes that the last search kept, nearest first.
     pub fn entries(&self) -> impl Iterator<Item = Entry> {
-        self.slots.iter().map(|&slot| entry(entry_key(slot), slot as u32 >> 1))
+        let filled = self.slots.partition_point(|&slot| slot != EMPTY).min(self.kept + 1);
+        self.slots[1..filled].iter().map(|&slot| entry(entry_key(slot), slot as u32 >> 1))
     }
 
     /// Searches from `starts`. `on_measured` sees each run of measured nodes, and may drop some of them.
@@ -44,60 +50,88 @@ impl Beam {
         space: Space,
         computer: &DistanceComputer,
         starts: &[u32],
-        mut on_measured: impl FnMut(&mut Vec<Entry>),
+        on_measured: &mut dyn FnMut(&mut Vec<Entry>),
     ) {
         self.slots.clear();
-        self.cursor = 0;
-        Visited::with(links.len(), |visited| {
-            let mut due = visited.extend(starts);
-            loop {
-                // The next node's rows are fetched while those of the last are measured.
-                let next = self.follow().map(|node| visited.extend(links[node as usize].nodes()));
-                space.fetch(&visited.nodes()[next.clone().unwrap_or_default()]);
-                if next.is_none() && due.is_empty() {
-                    break;
-                }
-                let mut measured = std::mem::take(&mut self.measured);
-                space.measure(computer, &visited.nodes()[due], &mut measured);
-                on_measured(&mut measured);
-                self.admit(&mut measured, |node| links[node as usize].fetch());
-                (self.measured, due) = (measured, next.unwrap_or_default());
-            }
+        self.slots.push(Slot::MIN);
+        self.cursor = 1;
+        let mut measured = std::mem::take(&mut self.measured);
+        Visited::with(Walker::Beam, links.len(), |visited| {
+            vectorized(
+                #[inline(always)]
+                || {
+                    let mut due = visited.extend(starts);
+                    loop {
+                        // The next node's rows are fetched while those of the last are measured.
+                        let next = match self.follow(links) {
+                            Some(node) => visited.extend(links[node as usize].nodes()),
+                            None if due.is_empty() => break,
+                            None => 0..0,
+                        };
+                        space.fetch(&visited.nodes()[next.clone()]);
+                        measured.clear();
+                        space.measure(computer, &visited.nodes()[due], &mut measured);
+                        on_measured(&mut measured);
+                        self.admit(&mut measured, links);
+                        due = next;
+                    }
+                },
+            )
         });
+        self.measured = measured;
     }
 
+    /// The node to follow now. The links of the two after it are fetched meanwhile.
     #[inline(always)]
-    fn follow(&mut self) -> Option<u32> {
-        self.cursor += self.slots[self.cursor..].iter().take_while(|&&slot| slot & 1 == 1).count();
-        let slot = self.slots.get_mut(self.cursor)?;
+    fn follow(&mut self, links: &[Links]) -> Option<u32> {
+        let end = self.slots.len().min(self.width + 1);
+        let mut waiting =
+            self.slots[..end].iter_mut().enumerate().skip(self.cursor).filter(|(_, slot)| **slot & 1 == 0);
+        let Some((_, slot)) = waiting.next() else {
+            self.cursor = end;
+            return None;
+        };
         *slot |= 1;
-        Some(*slot as u32 >> 1)
+        self.cursor = waiting.next().map_or(end, |(place, _)| place);
+        let node = *slot as u32 >> 1;
+        for &slot in self.slots[self.cursor..end].iter().take(FETCHED_AHEAD) {
+            links.get((slot as u32 >> 1) as usize).inspect(|list| list.fetch());
+        }
+        Some(node)
     }
 
-    /// Moves the entries that are near enough into the beam, and drops the rest.
+    /// Moves the entries that are near enough into the beam.
     #[inline(always)]
-    fn admit(&mut self, entries: &mut Vec<Entry>, admitted: impl Fn(u32)) {
-        let worst = self.slots.get(self.width - 1).copied().unwrap_or(Slot::MAX);
-        let mut count = 0;
+    fn admit(&mut self, entries: &mut [Entry], links: &[Links]) {
+        let limit = |place: usize| self.slots.get(place).copied().unwrap_or(EMPTY);
+        let (worst_kept, next_followed, mut count) =
+            (limit(self.kept), limit(self.cursor.min(self.width)), 0);
         for nth in 0..entries.len() {
             let slot = entries[nth] + Slot::from(entries[nth] as u32);
             entries[count] = slot;
-            count += usize::from(slot < worst);
+            count += usize::from(slot < worst_kept);
         }
-        // One merge from the back moves each kept slot once, however many arrive.
-        let arrivals = &mut entries[..count];
-        sort_distinct(arrivals);
-        let mut end = self.slots.len();
-        self.slots.resize(end + count, 0);
-        for (before, &arrival) in arrivals.iter().enumerate().rev() {
-            admitted(arrival as u32 >> 1);
-            let place = self.slots[..end].partition_point(|&slot| slot < arrival);
-            self.slots.copy_within(place..end, place + before + 1);
-            self.slots[place + before] = arrival;
-            end = place;
+        for &arrival in &entries[..count] {
+            if arrival < next_followed {
+                links[(arrival as u32 >> 1) as usize].fetch();
+            }
+            self.insert(arrival);
         }
-        self.slots.truncate(self.width);
-        self.cursor = self.cursor.min(end);
-        entries.clear();
+    }
+
+    /// Each slot takes the median of itself, the one before and the arrival, which needs no search.
+    #[inline(always)]
+    fn insert(&mut self, arrival: Slot) {
+        if self.slots.len() <= self.kept && self.slots.last() != Some(&EMPTY) {
+            self.slots.extend([EMPTY; RUN]);
+        }
+        let mut start = self.slots.len();
+        while self.slots[start - 1] > arrival {
+            start -= RUN;
+            let before: [Slot; RUN] = *self.slots[start - 1..].first_chunk().expect("slots come in runs");
+            let run: &mut [Slot; RUN] = self.slots[start..].first_chunk_mut().expect("slots come in runs");
+            *run = std::array::from_fn(|nth| run[nth].min(before[nth].max(arrival)));
+        }
+        self.cursor = self.cursor.min(start);
     }
 }

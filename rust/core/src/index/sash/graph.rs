@@ -16,7 +16,7 @@ use crate::{Result, parallel};
 const PRUNED_LINKS: usize = 26;
 /// Links to equal rows lead nowhere, so they may take only a part of a list.
 const MOST_EQUAL_LINKS: usize = 8;
-const INSERTION_BEAM: usize = 64;
+const INSERTION_BEAM: usize = 112;
 /// Vamana's alpha: a candidate is dropped if it is this many times nearer to a linked row than to the row.
 const ALPHA: f64 = 1.08;
 const BATCH_SHARE: usize = 16;
@@ -48,9 +48,10 @@ impl Graph {
             // cache.
             batch.sort_unstable();
             let lists = parallel::map(batch.chunks(64), |batch| {
-                let (mut beam, mut lists) = (Beam::new(INSERTION_BEAM), Vec::with_capacity(batch.len()));
+                let (mut beam, mut lists) =
+                    (Beam::new(INSERTION_BEAM, INSERTION_BEAM), Vec::with_capacity(batch.len()));
                 for &node in batch {
-                    beam.search(self.links(), space, &space.computer(node), &starts(done, node), |_| ());
+                    beam.search(self.links(), space, &space.computer(node), &starts(done, node), &mut |_| ());
                     lists.push(prune(space, beam.entries().filter(|&entry| entry as u32 != node).collect()));
                 }
                 Ok(lists)

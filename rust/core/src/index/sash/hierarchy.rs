@@ -6,7 +6,8 @@
 //! parent accepts the nearest requests. A node that no parent accepts is an orphan: it descends again, twice
 //! as wide each time, until it finds a parent with room.
 
-use super::space::{Space, Visited, keep_lowest};
+use super::space::{Space, keep_lowest};
+use super::visited::{Visited, Walker};
 use crate::buffer::Buffer;
 use crate::error::intact;
 use crate::file::{Reader, Writer};
@@ -128,7 +129,7 @@ impl Hierarchy {
     ) {
         let (offsets, children): (&[u32], &[u32]) = (&self.offsets, &self.children);
         let mut seen = Vec::with_capacity(64);
-        Visited::with(self.len, |visited| {
+        Visited::with(Walker::Descent, self.len, |visited| {
             visited.extend(&[0]);
             for level in 0..=self.len.ilog2() as usize {
                 seen.clear();

@@ -6,6 +6,7 @@
 //! all rows.
 
 mod beam;
+mod codes;
 mod graph;
 mod hierarchy;
 mod links;
@@ -13,6 +14,7 @@ mod published;
 mod space;
 #[cfg(test)]
 mod tests;
+mod visited;
 mod with_graph;
 
 pub(super) use beam::MOST_NODES;
@@ -63,7 +65,7 @@ pub(super) fn build(
 ) -> Result<Built> {
     let (table, shuffled) = (Table::of_rows(metric, rows, largest), random::shuffled(rows.len, seed));
     if parameters.refine {
-        with_graph::build(table, shuffled, parameters)
+        with_graph::build(table, shuffled, parameters, seed)
     } else {
         published::build(table, shuffled, parameters)
     }

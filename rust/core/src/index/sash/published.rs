@@ -1,7 +1,7 @@
 //! SASH as Houle and Sakuma published it: every row is a node, and a query returns the best of its descent.
 
 use super::hierarchy::Hierarchy;
-use super::space::{Space, Walks, in_tasks, keep_lowest};
+use super::space::{Space, Walks, in_tasks, keep_lowest, walk_cost_in_batch};
 use super::{Pattern, SashParameters};
 use crate::file::{Reader, Writer};
 use crate::index::{Built, Contents, Queries, Structure};
@@ -60,15 +60,17 @@ impl Structure for Published {
         filter: Filter,
     ) -> Result<Hits> {
         let widths = self.widths(effort.max(k));
-        in_tasks(table, queries.rows, self.cost(effort.max(k)), filter, |queries, filter| {
-            let (space, bounds) = Space::seen_from(table, queries);
-            Walks { space, queries, bounds }.run(table, queries, k, filter, |query, computer, candidates| {
+        in_tasks(table, queries.rows, self.cost(table, effort.max(k)), filter, |queries, filter| {
+            let walks = Walks::on_rows(table, queries);
+            let space = walks.space;
+            walks.run(table, queries, k, filter, |query, computer, candidates| {
                 self.hierarchy.descend(space, computer, 0, |level, seen| {
                     if level > 0 && filter.hold_out.is_some() {
                         seen.retain(|&entry| !filter.holds_out(query, entry as u32));
                     }
                     let visible = |&&entry: &&i64| {
-                        filter.allows(entry as u32) && !filter.holds_out(query, entry as u32)
+                        (filter.depth.is_some() || filter.allows(entry as u32))
+                            && !filter.holds_out(query, entry as u32)
                     };
                     if filter.mask.is_none() {
                         keep_lowest(seen, widths[level].max(k));
@@ -77,7 +79,7 @@ impl Structure for Published {
                     keep_lowest(seen, widths[level]);
                 });
                 // Some to spare, for ties and for keys that are rounded.
-                keep_lowest(candidates, k.saturating_mul(2).saturating_add(16));
+                keep_lowest(candidates, filter.depth.unwrap_or(k).saturating_mul(2).saturating_add(16));
             })
         })
     }
@@ -94,9 +96,13 @@ impl Structure for Published {
         (effort as f64 * (k as f64 / share / 10.0).max(1.0).sqrt()).max(k as f64 / share).ceil() as usize
     }
 
-    fn cost(&self, effort: usize) -> usize {
+    fn cost(&self, _: Table, effort: usize) -> usize {
         let kept = self.widths(effort).into_iter().zip(0..).map(|(width, level)| width.min(1 << level));
         kept.sum::<usize>() * self.parameters.parents * STEP_COST
+    }
+
+    fn cost_in_batch(&self, table: Table, effort: usize, queries: usize) -> usize {
+        walk_cost_in_batch(table, self.cost(table, effort) / STEP_COST, queries)
     }
 
     fn insert(&mut self, _: &mut Contents, _: Rows) -> Result<()> {

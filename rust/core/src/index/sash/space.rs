@@ -1,12 +1,8 @@
-//! What every walk needs: rows to measure, and the set of visited nodes.
+//! What every walk needs: rows to measure, and the ranking of what it finds.
 
-use std::cell::RefCell;
-
-use crate::buffer::LINE;
 use crate::scan::{DistanceComputer, Kernel, Lanes};
 use crate::search::{Bound, Entry, Filter, Goal, Hit, Hits, Ranking, Refiner, Table, entry};
-use crate::simd::prefetch_line;
-use crate::{Result, Rows, parallel};
+use crate::{CowRows, Result, Rows, parallel};
 
 /// Rows, and the kernel that compares them.
 #[derive(Clone, Copy)]
@@ -22,38 +18,20 @@ impl<'a> Space<'a> {
         Self { kernel, rows: table.rows.expect("a SASH keeps its rows") }
     }
 
-    /// The rows of an unpacked table, as `queries` are compared with them, and the bounds of those keys.
-    pub fn seen_from(table: Table<'a>, queries: Rows) -> (Self, Vec<Bound>) {
-        let kernel =
-            Kernel::fitting(table.metric, table.dtype.join(queries.dtype), table.width, table.largest);
-        let inexact = if kernel.lanes == Lanes::U8 { 0 } else { queries.len };
-        // A distance computer scores inner products precisely, so their bound needs no magnitude.
-        let bounds = (0..inexact).map(|query| Bound::rounded(kernel, queries.row(query), 0.0)).collect();
-        (Self { kernel, ..Self::of(table) }, bounds)
-    }
-
     #[inline]
     pub fn computer(&self, position: u32) -> DistanceComputer<'a> {
         DistanceComputer::new(self.kernel, self.rows.row(position as usize))
     }
 
-    /// Starts loading the rows at `positions`. The processor goes on by itself where they are long.
     #[inline(always)]
     pub fn fetch(&self, positions: &[u32]) {
-        let (first, row_bytes) = (self.rows.bytes().as_ptr(), self.rows.row_bytes());
-        let lines = row_bytes.div_ceil(LINE).min(8) + usize::from(!row_bytes.is_multiple_of(LINE));
-        for line in 0..lines {
-            let offset = (line * LINE).min(row_bytes - 1);
-            positions
-                .iter()
-                .for_each(|&at| prefetch_line(first.wrapping_add(at as usize * row_bytes + offset)));
-        }
+        DistanceComputer::fetch(self.rows, positions);
     }
 
     /// Appends an entry for each of `positions`.
-    #[inline]
+    #[inline(always)]
     pub fn measure(&self, computer: &DistanceComputer, positions: &[u32], entries: &mut Vec<Entry>) {
-        let mut keys = [0; 64];
+        let mut keys = [0; 32];
         for run in positions.chunks(keys.len()) {
             computer.measure(self.rows, run, &mut keys);
             entries.extend(run.iter().zip(&keys).map(|(&position, &key)| entry(key, position)));
@@ -61,59 +39,24 @@ impl<'a> Space<'a> {
     }
 }
 
-/// A set of nodes that is emptied in time proportional to its size.
-#[derive(Default)]
-pub struct Visited {
-    bits: Vec<u64>,
-    nodes: Vec<u32>,
-}
-
-impl Visited {
-    /// Runs `walk` with this thread's set, emptied and able to hold nodes below `len`.
-    pub fn with<T>(len: usize, walk: impl FnOnce(&mut Self) -> T) -> T {
-        thread_local!(static VISITED: RefCell<Visited> = RefCell::default());
-        VISITED.with_borrow_mut(|visited| {
-            visited.bits.resize(visited.bits.len().max(len.div_ceil(64)), 0);
-            visited.clear();
-            walk(visited)
-        })
-    }
-
-    pub fn clear(&mut self) {
-        self.nodes.drain(..).for_each(|node| self.bits[node as usize / 64] = 0);
-    }
-
-    /// Adds `nodes`, and returns where in [`Self::nodes`] those that are new now lie.
-    #[inline(always)]
-    pub fn extend(&mut self, nodes: &[u32]) -> std::ops::Range<usize> {
-        let start = self.nodes.len();
-        self.nodes.extend_from_slice(nodes);
-        let (fresh, mut count) = (&mut self.nodes[start..], 0);
-        for &node in nodes {
-            let (word, bit) = (&mut self.bits[node as usize / 64], 1 << (node % 64));
-            fresh[count] = node;
-            count += usize::from(*word & bit == 0);
-            *word |= bit;
-        }
-        self.nodes.truncate(start + count);
-        start..start + count
-    }
-
-    /// In the order in which they were added.
-    #[inline(always)]
-    pub fn nodes(&self) -> &[u32] {
-        &self.nodes
-    }
-}
-
 /// The queries of one task, as a walk sees them.
 pub struct Walks<'a> {
     pub space: Space<'a>,
-    pub queries: Rows<'a>,
+    pub queries: CowRows<'a>,
     pub bounds: Vec<Bound>,
 }
 
-impl Walks<'_> {
+impl<'a> Walks<'a> {
+    /// For an unpacked table that has no codes.
+    pub fn on_rows(table: Table<'a>, queries: Rows<'a>) -> Self {
+        let kernel =
+            Kernel::fitting(table.metric, table.dtype.join(queries.dtype), table.width, table.largest);
+        let inexact = if kernel.lanes == Lanes::U8 { 0 } else { queries.len };
+        // A distance computer scores inner products precisely, so their bound needs no magnitude.
+        let bounds = (0..inexact).map(|query| Bound::rounded(kernel, queries.row(query), 0.0)).collect();
+        Self { space: Space { kernel, ..Space::of(table) }, queries: CowRows::Borrowed(queries), bounds }
+    }
+
     /// Ranks the candidates that `walk` finds for each query, from its number and its distance computer.
     pub fn run(
         self,
@@ -134,7 +77,12 @@ impl Walks<'_> {
         let (mut hits, mut candidates, mut ranking) = (Hits::default(), Vec::new(), Ranking::default());
         for query in 0..queries.len {
             candidates.clear();
-            walk(query, &DistanceComputer::new(self.space.kernel, self.queries.row(query)), &mut candidates);
+            walk(
+                query,
+                &DistanceComputer::new(self.space.kernel, self.queries.rows().row(query)),
+                &mut candidates,
+            );
+            filter.keep_allowed(&mut candidates, k);
             refiner.rank(query, &mut candidates, &mut ranking)?;
             // A walk cannot rank rows that the keys do not tell apart. Returning nothing leads to a scan.
             let unresolved = |(bound, last): (&Bound, Hit)| bound.cannot_resolve(refiner.kernel, last.score);
@@ -170,6 +118,13 @@ pub fn in_tasks(
     Hits::concat(parallel::map_on(threads, tasks, |task| {
         search(queries.slice(task.clone()), filter.for_queries(task))
     })?)
+}
+
+/// The packed rows that a scan for so many queries would get through while a walk measures `steps` rows.
+pub fn walk_cost_in_batch(table: Table, steps: usize, queries: usize) -> usize {
+    // A step waits for memory as long as a batch takes to score this many bytes, and one query a ninth of them.
+    const STEP_BYTES: f64 = 16_000.0;
+    (steps as f64 * STEP_BYTES / (table.width + 8) as f64 * queries as f64 / (queries + 8) as f64) as usize
 }
 
 /// Leaves the `count` lowest entries, in any order.

@@ -4,16 +4,17 @@
 
 use super::SashParameters;
 use super::beam::Beam;
+use super::codes::{Codes, Encoder};
 use super::graph::Graph;
 use super::hierarchy::Hierarchy;
-use super::space::{Space, Walks, in_tasks, keep_lowest};
+use super::space::{Space, Walks, in_tasks, keep_lowest, walk_cost_in_batch};
 use crate::buffer::Buffer;
 use crate::error::intact;
 use crate::file::{Reader, Writer};
 use crate::index::{Built, Contents, Queries, Structure};
-use crate::scan::{DistanceComputer, Lanes};
-use crate::search::{Cells, Filter, Hits, ScalarQuantizer, Storage, Table};
-use crate::{Dtype, Matrix, Result, Rows, parallel, random};
+use crate::scan::DistanceComputer;
+use crate::search::{Cells, Entry, Filter, Hits, ScalarQuantizer, Storage, Table};
+use crate::{CowRows, Matrix, Result, Rows, parallel, random};
 
 /// The levels below the hierarchy, which only the graph holds.
 const GRAPH_LEVELS: u32 = 8;
@@ -21,13 +22,13 @@ const DESCENT_WIDTH: usize = 2;
 const USUAL_BEAM: usize = 32;
 /// Each place in the beam takes as long as this many rows of one query's scan.
 const BEAM_COST: usize = 40;
+/// The rows that are measured for each place in the beam.
+const STEPS_PER_PLACE: usize = 14;
 
 pub struct SashWithGraph {
     top: Top,
     graph: Graph,
-    /// Float rows rounded to bytes, where that tells them apart: a walk then waits for a quarter of the
-    /// memory.
-    codes: Option<(ScalarQuantizer, Matrix)>,
+    codes: Option<Codes>,
 }
 
 /// The top levels, with a copy of their rows that stays in the cache.
@@ -37,13 +38,9 @@ struct Top {
     positions: Buffer<u32>,
 }
 
-pub fn build(given: Table, shuffled: Vec<u32>, parameters: SashParameters) -> Result<Built> {
-    let quantizes = given.kernel().lanes != Lanes::U8 && !given.metric.is_product();
-    let quantizer = if quantizes { given.quantize(10, None)?.map(|(quantizer, _)| quantizer) } else { None };
-    let codes = quantizer
-        .map(|quantizer| quantizer.encode(Space::of(given).rows).map(|(codes, _)| (quantizer, codes)))
-        .transpose()?;
-    let space = space_of(given, &codes);
+pub fn build(given: Table, shuffled: Vec<u32>, parameters: SashParameters, seed: u64) -> Result<Built> {
+    let mut codes = Codes::fit(given, seed)?;
+    let space = Codes::space(codes.as_ref(), given);
 
     let top_numbers = &shuffled[..(given.len >> GRAPH_LEVELS).max(1)];
     let rows = space.rows.gather(top_numbers)?;
@@ -57,23 +54,16 @@ pub fn build(given: Table, shuffled: Vec<u32>, parameters: SashParameters) -> Re
     top.positions = Buffer::copy_of(&insertion_order[..top_numbers.len()])?;
 
     let storage = Storage::unpacked(given.metric, given.gather(&order)?, given.largest);
-    let codes = codes
-        .map(|(quantizer, codes)| codes.rows().gather(&order).map(|codes| (quantizer, codes)))
-        .transpose()?;
-    let (space, mut graph) = (space_of(storage.table(), &codes), Graph::default());
+    if let Some(codes) = &mut codes {
+        codes.rows = codes.rows.rows().gather(&order)?;
+    }
+    let (space, mut graph) = (Codes::space(codes.as_ref(), storage.table()), Graph::default());
     graph.insert(space, &insertion_order, |nth_inserted, node| match nth_inserted < top.positions.len() {
         true => vec![insertion_order[0]],
         false => top.starts(space, &space.computer(node)),
     })?;
     let with_graph = SashWithGraph { top, graph, codes };
     Ok(Built { storage, order: Some(order), structure: Some(Box::new(with_graph)) })
-}
-
-fn space_of<'a>(table: Table<'a>, codes: &'a Option<(ScalarQuantizer, Matrix)>) -> Space<'a> {
-    codes.as_ref().map_or_else(
-        || Space::of(table),
-        |(quantizer, codes)| Space { kernel: quantizer.kernel(), rows: codes.rows() },
-    )
 }
 
 impl Top {
@@ -125,41 +115,68 @@ impl SashWithGraph {
         let hierarchy = Hierarchy::load(file, graph.links().len())?;
         let top =
             Top { hierarchy, rows: Matrix::load(file, "top rows")?, positions: file.array("top positions")? };
-        let quantizer: Option<ScalarQuantizer> = file.meta("grid")?;
-        let codes = quantizer
-            .map(|quantizer| Matrix::load(file, "codes").map(|codes| (quantizer, codes)))
-            .transpose()?;
-        let (rows, top_rows) = (space_of(table, &codes).rows, top.rows.rows());
-        let matched = codes.as_ref().is_none_or(|(quantizer, _)| {
-            quantizer.suits(table.metric, table.width) && rows.dtype == Dtype::U8
-        }) && (graph.links().len()..=table.len).contains(&rows.len)
-            && (top_rows.dtype, top_rows.width, rows.width) == (rows.dtype, table.width, table.width)
+        let codes = Codes::load(file, table)?;
+        let (rows, top_rows) = (Codes::space(codes.as_ref(), table).rows, top.rows.rows());
+        let matched = (graph.links().len()..=table.len).contains(&rows.len)
+            && (top_rows.dtype, top_rows.width) == (rows.dtype, rows.width)
             && (top_rows.len, top.positions.len()) == (top.hierarchy.len, top.hierarchy.len)
             && top.positions.iter().all(|&position| (position as usize) < graph.links().len());
         intact(matched, "its levels do not match its rows").map(|()| Self { top, graph, codes })
     }
 
+    fn space<'a>(&'a self, table: Table<'a>) -> Space<'a> {
+        Codes::space(self.codes.as_ref(), table)
+    }
+
     fn walk(&self, table: Table, queries: Rows, k: usize, width: usize, filter: Filter) -> Result<Hits> {
-        let encoded =
-            self.codes.as_ref().map(|(quantizer, _)| quantizer.encode_queries(queries, false)).transpose()?;
-        let (codes, bounds) = encoded.map(|(codes, bounds, _)| (codes, bounds)).unzip();
-        let (space, bounds) = match bounds {
-            Some(bounds) => (space_of(table, &self.codes), bounds),
-            None => Space::seen_from(table, queries),
+        let (projection, thoroughness) =
+            (self.codes.as_ref().and_then(Codes::projection), width as f64 / USUAL_BEAM as f64);
+        let kept =
+            projection.map_or(width, |projection| projection.shortlist_len(k, thoroughness).max(width));
+        let mut beam = Beam::new(width, kept);
+        let mut walk = |space, query, computer: &DistanceComputer, candidates: &mut Vec<Entry>| {
+            beam.search(
+                self.graph.links(),
+                space,
+                computer,
+                &self.top.starts(space, computer),
+                &mut |measured| {
+                    if filter.hold_out.is_some() {
+                        measured.retain(|&entry| !filter.holds_out(query, entry as u32));
+                    }
+                    // The search still passes through rows that may not be returned.
+                    if filter.mask.is_some() {
+                        let counts = |&&entry: &&Entry| filter.depth.is_some() || filter.allows(entry as u32);
+                        candidates.extend(measured.iter().filter(counts));
+                    }
+                },
+            );
+            match filter.mask {
+                Some(_) => keep_lowest(candidates, kept.saturating_add(filter.depth.unwrap_or(0))),
+                None => candidates.extend(beam.entries()),
+            }
         };
-        let (mut beam, filtered) = (Beam::new(width), filter.mask.is_some());
-        let walks = Walks { space, queries: codes.as_ref().map_or(queries, Matrix::rows), bounds };
+        let walks = match self.codes.as_ref().map(|codes| &codes.encoder) {
+            Some(Encoder::Projection(projection)) => {
+                let (space, projected) = (self.space(table), projection.encode_queries(queries)?);
+                let reranker = projection.reranker(table, queries, &projected, (k, thoroughness), filter);
+                return reranker.run(0..queries.len, |query, candidates| {
+                    let code = projected.codes.rows().row(query);
+                    walk(space, query, &DistanceComputer::new(space.kernel, code), candidates);
+                    if filter.mask.is_some() {
+                        candidates.sort_unstable();
+                    }
+                });
+            }
+            Some(Encoder::Quantizer(quantizer)) => {
+                let (codes, bounds, _) = quantizer.encode_queries(queries, false)?;
+                Walks { space: self.space(table), queries: CowRows::Owned(codes), bounds }
+            }
+            None => Walks::on_rows(table, queries),
+        };
+        let space = walks.space;
         walks.run(table, queries, k, filter, |query, computer, candidates| {
-            beam.search(self.graph.links(), space, computer, &self.top.starts(space, computer), |measured| {
-                if filter.hold_out.is_some() {
-                    measured.retain(|&entry| !filter.holds_out(query, entry as u32));
-                }
-                // The search still passes through rows that may not be returned.
-                if filtered {
-                    candidates.extend(measured.iter().filter(|&&entry| filter.allows(entry as u32)));
-                }
-            });
-            if filtered { keep_lowest(candidates, width) } else { candidates.extend(beam.entries()) }
+            walk(space, query, computer, candidates)
         })
     }
 }
@@ -178,7 +195,7 @@ impl Structure for SashWithGraph {
         filter: Filter,
     ) -> Result<Hits> {
         let width = effort.max(k).min(table.len);
-        in_tasks(table, queries.rows, 16 * self.cost(width), filter, |queries, filter| {
+        in_tasks(table, queries.rows, 16 * self.cost(table, width), filter, |queries, filter| {
             self.walk(table, queries, k, width, filter)
         })
     }
@@ -198,21 +215,31 @@ impl Structure for SashWithGraph {
             .round() as usize
     }
 
-    fn cost(&self, effort: usize) -> usize {
+    fn cost(&self, _: Table, effort: usize) -> usize {
         effort.saturating_mul(BEAM_COST)
+    }
+
+    fn cost_in_batch(&self, table: Table, effort: usize, queries: usize) -> usize {
+        walk_cost_in_batch(
+            table,
+            effort.saturating_add(USUAL_BEAM / 2).saturating_mul(STEPS_PER_PLACE),
+            queries,
+        )
+    }
+
+    fn takes(&self, added: Rows) -> bool {
+        self.codes.as_ref().and_then(Codes::projection).is_none_or(|projection| projection.takes(added))
     }
 
     fn insert(&mut self, contents: &mut Contents, _: Rows) -> Result<()> {
         let (table, first) = (contents.storage.table(), self.graph.links().len());
-        if let Some((quantizer, codes)) = &mut self.codes {
-            let (added, distortion) = quantizer.encode(Space::of(table).rows.slice(first..table.len))?;
-            codes.put(first, added.rows())?;
-            quantizer.distortion = quantizer.distortion.join(distortion);
-            if quantizer.is_useless() {
+        if let Some(codes) = &mut self.codes {
+            codes.put(first, Space::of(table).rows.slice(first..table.len))?;
+            if codes.quantizer().is_some_and(ScalarQuantizer::is_useless) {
                 (self.top.rows, self.codes) = (table.gather(&self.top.positions)?, None);
             }
         }
-        let space = space_of(table, &self.codes);
+        let space = Codes::space(self.codes.as_ref(), table);
         let insertion_order: Vec<u32> =
             random::shuffled(table.len - first, first as u64).iter().map(|n| n + first as u32).collect();
         self.graph.insert(space, &insertion_order, |_, node| self.top.starts(space, &space.computer(node)))
@@ -235,31 +262,28 @@ impl Structure for SashWithGraph {
             nearby.into_iter().find_map(|node| moved_to[node as usize]).unwrap_or(next)
         };
         let positions: Vec<u32> = self.top.positions.iter().map(stand_in).collect();
-        let graph = self.graph.without_removed(space_of(table, &self.codes), &kept, &moved_to)?;
+        let graph = self.graph.without_removed(self.space(table), &kept, &moved_to)?;
         let storage = Storage::unpacked(table.metric, table.gather(&kept)?, table.largest);
-        let codes = self
-            .codes
-            .as_ref()
-            .map(|(quantizer, codes)| codes.rows().gather(&kept).map(|codes| (quantizer.clone(), codes)))
-            .transpose()?;
-        let top_rows = space_of(storage.table(), &codes).rows.gather(&positions)?;
+        let codes = self.codes.as_ref().map(|codes| codes.rows.rows().gather(&kept)).transpose()?;
+        let top_rows =
+            codes.as_ref().map_or(Space::of(storage.table()).rows, Matrix::rows).gather(&positions)?;
         let (mut id_map, positions) =
             (contents.id_map.of_positions(&by_arrival)?, Buffer::copy_of(&positions)?);
         id_map.place(&order)?;
-        (self.top.rows, self.top.positions, self.graph, self.codes) = (top_rows, positions, graph, codes);
+        (self.top.rows, self.top.positions, self.graph) = (top_rows, positions, graph);
+        self.codes.iter_mut().zip(codes).for_each(|(own, kept)| own.rows = kept);
         *contents = Contents { storage, id_map };
         Ok(true)
     }
 
     fn is_outgrown(&self, stored: usize) -> bool {
         let top_len = self.top.hierarchy.len << GRAPH_LEVELS;
-        self.codes.as_ref().is_some_and(|(quantizer, _)| quantizer.is_outgrown())
+        self.codes.as_ref().and_then(Codes::quantizer).is_some_and(ScalarQuantizer::is_outgrown)
             && stored >= top_len + top_len / 8
     }
 
     fn save<'a>(&'a self, file: &mut Writer<'a>) {
-        file.meta("grid", &self.codes.as_ref().map(|(quantizer, _)| quantizer));
-        self.codes.iter().for_each(|(_, codes)| codes.rows().save(file, "codes"));
+        Codes::save(self.codes.as_ref(), file);
         self.top.hierarchy.save(file);
         self.top.rows.rows().save(file, "top rows");
         file.array("top positions", &self.top.positions);

@@ -1,32 +1,18 @@
-//! The inverted file (IVF; Sivic and Zisserman), with whole rows in its lists.
-//!
-//! Rows lie in the cells of their nearest k-means centres, and a query scans a few cells.
+//! An inverted file with whole rows in its lists, each in the cell of its nearest centre.
 
-use super::{Built, Contents, Queries, Structure};
 use crate::buffer::Buffer;
 use crate::error::intact;
 use crate::file::{Reader, Writer};
-use crate::kmeans::{KMeans, assign};
+use crate::index::{Contents, Queries, Structure};
+use crate::kmeans::assign;
 use crate::search::{Cells, Filter, Goal, Hits, Mask, Storage, Table, scan_range};
 use crate::{Matrix, Metric, Result, Rows};
-
-const ROUNDS: usize = 6;
-const TRAINING_ROWS_PER_CELL: usize = 48;
-const USUAL_PROBES: usize = 8;
-/// Added rows wait to be sorted into their cells until they are this small a share of all.
-const WAITING_SHARE: usize = 256;
 
 pub struct Ivf {
     centres: Storage,
     offsets: Buffer<u32>,
     /// The cells of the rows after the last cell. Any rows beyond these were removed when adding them failed.
     waiting: Vec<u32>,
-}
-
-pub fn build(metric: Metric, rows: Rows, largest: f64, cells: Option<usize>, seed: u64) -> Result<Built> {
-    let (ivf, order) = Ivf::train(metric, rows, largest, cells, seed)?;
-    let storage = Storage::packed(metric, rows, Some(&order), largest)?;
-    Ok(Built { storage, order: Some(order), structure: Some(Box::new(ivf)) })
 }
 
 impl Ivf {
@@ -39,12 +25,7 @@ impl Ivf {
         seed: u64,
     ) -> Result<(Self, Vec<u32>)> {
         let cells = cells.unwrap_or((2 * rows.len.isqrt()).min(rows.len.div_ceil(64)));
-        let kmeans = KMeans {
-            metric: metric.for_grouping(),
-            rounds: ROUNDS,
-            rows_per_centre: TRAINING_ROWS_PER_CELL,
-            seed,
-        };
+        let kmeans = super::kmeans(metric.for_grouping(), seed);
         let centres = kmeans.centres(rows, cells)?;
         let (offsets, order) = Cells::sort(&assign(kmeans.metric, centres.rows(), rows)?, centres.rows().len);
         let centres = Storage::packed_for(metric, centres.rows(), None, largest, Some(rows))?;
@@ -109,7 +90,7 @@ impl Structure for Ivf {
         let centres = self.centres.table();
         let cells = Cells { table, offsets: &self.offsets };
         // No probe is spent on a cell that has nothing to return.
-        let occupied = filter.mask.map(|mask| {
+        let occupied = filter.scanned_mask().map(|mask| {
             let mut occupied = Mask::empty(centres.len);
             (0..centres.len).for_each(|cell| occupied.set(cell, mask.has_any(cells.range(cell as u32))));
             occupied
@@ -138,19 +119,15 @@ impl Structure for Ivf {
     }
 
     fn usual_effort(&self) -> usize {
-        USUAL_PROBES.min(self.centres.table().len.div_ceil(8))
+        super::usual_probes(self.centres.table().len)
     }
 
     fn scaled_effort(&self, effort: usize, k: usize, share: f64) -> usize {
-        let (ranks, cells) = (k as f64 / share, self.centres.table().len as f64);
-        let to_hold_them = 2.0 * ranks * cells / self.covered().max(1) as f64;
-        (effort as f64 * (ranks / 10.0).max(1.0).powf(0.35)).max(to_hold_them).round() as usize
+        super::scaled_probes(effort, k as f64 / share, self.covered(), self.centres.table().len)
     }
 
-    fn cost(&self, effort: usize) -> usize {
-        // Queries favour the fuller cells, and each visit has a price of its own.
-        let cells = self.centres.table().len;
-        effort.saturating_mul(3 * self.covered() / (2 * cells) + 64).saturating_add(cells)
+    fn cost(&self, _: Table, effort: usize) -> usize {
+        super::probing_cost(effort, self.covered(), self.centres.table().len)
     }
 
     fn insert(&mut self, contents: &mut Contents, added: Rows) -> Result<()> {
@@ -165,7 +142,7 @@ impl Structure for Ivf {
         };
         self.waiting.resize(stored - added.len - self.covered(), 0);
         self.waiting.extend(cells);
-        if self.waiting.len() > (stored / WAITING_SHARE).max(256) { self.regroup(contents) } else { Ok(()) }
+        if self.waiting.len() > super::most_waiting(stored) { self.regroup(contents) } else { Ok(()) }
     }
 
     fn compact(&mut self, contents: &mut Contents, are_few: bool) -> Result<bool> {
