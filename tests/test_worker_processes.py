@@ -15,7 +15,7 @@ from knnrs.worker_processes import WorkerProcesses
 
 @pytest.fixture
 def at_once(monkeypatch):
-    monkeypatch.setattr(worker_processes, "_SECONDS_ON_THREADS", -1)
+    monkeypatch.setattr(worker_processes, "_STARTING_SECONDS", -1)
 
 
 def end_any_other_process(pid):

@@ -24,7 +24,7 @@ ROUNDS = 5
 
 
 class Tuned(NamedTuple):
-    """A contender, the efforts on either side of the recall, and the weights that interpolate between them."""
+    """A contender, the efforts on either side of the recall, and their weights in interpolating."""
 
     contender: Contender
     efforts: list[int]
@@ -53,7 +53,7 @@ class Task:
         """None if the contender does not reach the recall within so long a query."""
         queries, efforts = self.queries_for(contender), list(contender.efforts)
         first = 0
-        for first, effort in enumerate(efforts):  # noqa: B007
+        for first, effort in enumerate(efforts):
             ids, elapsed = timed(partial(contender.search, queries[:TRIAL_QUERIES], effort))
             if self._recall(ids) >= RECALL - 0.01:
                 break
@@ -117,7 +117,9 @@ def _race(data: AnnSet, batch_target: float = 2.5) -> None:
         ours = _best_of_each_library(task, _ours(task.rows))
         peers = _best_of_each_library(task, data.peers(task.rows))
         for name, (contender, efforts, _) in (ours | peers).items():
-            print(f"{name} {contender.setting}: effort {efforts[-1]}, built in {contender.build_seconds:.1f} s")
+            print(
+                f"{name} {contender.setting}: effort {efforts[-1]}, built in {contender.build_seconds:.1f} s"
+            )
         for title, one_by_one, target in ("In a batch", False, batch_target), ("One a call", True, 1.5):
             times = dict.fromkeys(ours | peers, np.inf)
             # In turns, so that a slow spell of the machine falls on all alike. The far slower drop out.
@@ -127,7 +129,9 @@ def _race(data: AnnSet, batch_target: float = 2.5) -> None:
                         elapsed = tuned.seconds(task.queries_for(tuned.contender), one_by_one=one_by_one)
                         times[name] = min(times[name], elapsed)
             winner, rival = (min(side, key=times.__getitem__) for side in (ours, peers))
-            show_ratio(f"{title}, {winner}", times[winner], {name: times[name] for name in peers}, target=target)
+            show_ratio(
+                f"{title}, {winner}", times[winner], {name: times[name] for name in peers}, target=target
+            )
             own, theirs = ours[winner].contender.build_seconds, peers[rival].contender.build_seconds
             show_ratio(f"Its build, {winner}", own, {rival: theirs}, target=3 if own >= 3 else None)
 

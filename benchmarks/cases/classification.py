@@ -1,5 +1,6 @@
 """The NBNN classifiers on Caltech-101, with 15 training and 15 test pictures a class."""
 
+import os
 import subprocess
 import sys
 import tempfile
@@ -9,6 +10,7 @@ import numpy as np
 
 import knnrs
 from benchmarks.harness import case, data_folder, show_figure, show_ratio
+from benchmarks.processes import FIRST_RELEASE, first_release
 from knnrs.evaluate import LabelledPictures, accuracy, read_class_folders, run_experiment
 from knnrs.evaluate.timing import timed
 from knnrs.vectors.vote import vote
@@ -20,15 +22,44 @@ model = knnrs.LocalNBNNClassifier(bits=64).fit(pictures.paths, pictures.labels)
 model.save(sys.argv[2])
 print(open("/proc/self/status").read().split("VmHWM:")[1].split()[0])
 """
+_FIT_AND_PREDICT = """
+import sys, time, knnrs
+train, test = (knnrs.evaluate.read_class_folders(folder) for folder in sys.argv[1:3])
+model, start = knnrs.LocalNBNNClassifier(bits=int(sys.argv[3]) or None), time.perf_counter()
+labels = model.fit(train.paths, train.labels).predict(test.paths)
+print(time.perf_counter() - start, *labels)
+model.save(sys.argv[4])
+"""
 
 
 @case
 def classify_accuracy() -> None:
     """Local NBNN, raw and hashed: the mean of the split and its reverse."""
     splits = [([knnrs.DenseSift()(path) for path in split.paths], split.labels) for split in _splits()]
-    for title, bits, target in ("Local NBNN", None, 0.66), ("Local NBNN, 64 bits", 64, 0.62):
+    for title, bits, target in ("Local NBNN", None, 0.69), ("Local NBNN, 64 bits", 64, 0.65):
         score = _both_ways(knnrs.LocalNBNNClassifier("precomputed", bits=bits), splits)
         show_figure(title, score, at_least=target)
+
+
+@case
+def classify_release() -> None:
+    """Fit and predict beside the first release, whose saved models must give the labels that they gave."""
+    folders, test = [data_folder("caltech101") / name for name in ("train", "test")], _splits()[1]
+    for bits in (0, 64):
+        with tempfile.TemporaryDirectory() as scratch:
+            command = [sys.executable, "-c", _FIT_AND_PREDICT, *folders, str(bits), Path(scratch, "model")]
+            (ours, *labels), (theirs, *old_labels) = (
+                subprocess.check_output(command, env=os.environ | each, text=True).split()
+                for each in ({}, first_release())
+            )
+            loaded = knnrs.LocalNBNNClassifier.load(command[-1]).predict(test.paths)
+        title = f"{bits} bits" if bits else "Raw"
+        for name, found in ("knnrs", labels), (FIRST_RELEASE, old_labels):
+            show_figure(f"{title}: accuracy of {name}", accuracy(test.labels, found))
+        show_figure(f"{title}: {float(ours):.1f} s, over its time", float(ours) / float(theirs), at_most=1.5)
+        show_figure(
+            f"{title}: labels that its model no longer gives", np.sum(loaded != old_labels), at_most=0
+        )
 
 
 @case

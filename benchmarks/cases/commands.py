@@ -9,6 +9,7 @@ from pathlib import Path
 
 from PIL import Image
 
+import knnrs
 from benchmarks.cases.store import camera_photos
 from benchmarks.fashion import fashion_images
 from benchmarks.harness import cache_folder, case, data_folder, show_figure, show_ratio
@@ -41,7 +42,9 @@ def sift_speed() -> None:
         ours, theirs = (
             float(subprocess.check_output(command, env=os.environ | each)) for each in ({}, first_release())
         )
-        show_ratio(f"{width} px", ours, {FIRST_RELEASE: theirs}, target=4)
+        show_ratio(
+            f"{width} px", ours, {FIRST_RELEASE: theirs}, target=7 if "avx512" in knnrs.simd_level() else 4
+        )
 
 
 @case

@@ -21,7 +21,9 @@ def box_means(
 def nearest_in_groups(
     rows: NDArray[np.int8], queries: NDArray[np.int8], groups: NDArray[np.int64]
 ) -> NDArray[np.int64]: ...
-def local_extrema(stack: NDArray[np.float32], threshold: float) -> NDArray[np.float32]: ...
+def local_extrema(
+    stack: NDArray[np.float32], threshold: float, as_differences: bool
+) -> NDArray[np.float32]: ...
 def gradient_histograms(
     stacks: list[NDArray[np.float32]],
     numbers: NDArray[np.int64],

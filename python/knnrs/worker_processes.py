@@ -1,7 +1,7 @@
-"""An executor of threads at first, and worker processes once a job has proved long.
+"""An executor of threads at first, and worker processes once threads prove to wait for each other.
 
 The work on a picture is hundreds of short NumPy calls, between which the GIL is held. That limits threads
-to about four cores, and on icons to one. Processes have no such limit, but take half a second to start.
+to about four cores, and on icons to one. Processes have no such limit, but take a while to start.
 """
 
 import multiprocessing
@@ -23,8 +23,8 @@ from knnrs.vectors import set_num_threads
 P = ParamSpec("P")
 R = TypeVar("R")
 
-# Work of this length over the number of cores pays for starting the processes: the more cores, the more gain.
-_SECONDS_ON_THREADS = 60
+# Processes start once each thread is likely to wait for longer than that takes.
+_STARTING_SECONDS = 0.4
 
 
 class WorkerProcesses(Executor):
@@ -32,7 +32,7 @@ class WorkerProcesses(Executor):
 
     def __init__(self, count: int) -> None:
         self._count = min(count, MOST_PROCESSES)
-        self._submitted, self._done, self._seconds = 0, 0, 0.0
+        self._submitted, self._done, self._waited = 0, 0, 0.0
         self._threads = ThreadPoolExecutor(self._count, thread_name_prefix="knnrs")
         self._processes: ProcessPoolExecutor | None = None
         self._lock = threading.Lock()
@@ -50,14 +50,14 @@ class WorkerProcesses(Executor):
             # This process can go on where a worker has died, or finds that the store has since changed.
             with suppress(BrokenExecutor, StoreError):
                 return self._processes.submit(task).result()
-        start = time.monotonic()
+        start = time.monotonic() - time.thread_time()
         result = task()
         with self._lock:
-            self._seconds += time.monotonic() - start
+            self._waited += time.monotonic() - time.thread_time() - start
             self._done += 1
             # The first tasks also import and warm up, so they say little about the others.
-            expected = self._seconds * min(self._submitted / self._done, self._done)
-            if self._processes is None and expected > _SECONDS_ON_THREADS / self._count:
+            expected = self._waited * min(self._submitted / self._done, self._done) / self._count
+            if self._processes is None and self._count > 1 and expected > _STARTING_SECONDS:
                 context = multiprocessing.get_context("spawn")
                 budget = memory_budget.Shares(self._count, context.Lock(), context.Semaphore(self._count))
                 self._processes = ProcessPoolExecutor(self._count, context, _start_worker, (budget,))

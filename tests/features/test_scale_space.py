@@ -46,7 +46,7 @@ def plain_extrema(stack, threshold):
 @given(generators, st.tuples(st.integers(3, 5), st.integers(3, 12), st.integers(3, 40)), st.floats(0, 0.5))
 def test_extrema_are_those_of_plain_numpy(rng, shape, threshold):
     stack = gaussian_filter(rng.normal(size=shape), 0.6).astype(np.float32)
-    found = _core.local_extrema(np.asfortranarray(stack), threshold)
+    found = _core.local_extrema(np.asfortranarray(stack), threshold, False)
     np.testing.assert_allclose(found, plain_extrema(stack, threshold), atol=1e-3)
 
 

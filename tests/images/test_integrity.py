@@ -2,12 +2,15 @@
 
 import io
 import re
+from contextlib import suppress
 
 import numpy as np
 import pytest
 from PIL import Image
 
 import pictures
+from knnrs import UnreadableImageError
+from knnrs.images.decode import decode
 from knnrs.images.integrity import find_damage
 
 SCENE = pictures.scene(1)
@@ -82,6 +85,18 @@ def test_many_flipped_bits_are_found(jpeg):
     for at in rng.integers(1000, len(jpeg) - 2, 200):
         found += bool(find_damage(jpeg[:at] + bytes([jpeg[at] ^ 1 << rng.integers(8)]) + jpeg[at + 1 :]))
     assert found >= 10  # Huffman codes mostly fall back into step, and leave a valid file.
+
+
+@pytest.mark.parametrize("enough_pixels", [None, 2000])
+def test_a_decode_without_warnings_spares_the_second_and_hides_no_damage(jpeg, enough_pixels):
+    rng = np.random.default_rng(1)
+    flipped = (jpeg[:at] + bytes([jpeg[at] ^ 16]) + jpeg[at + 1 :] for at in rng.integers(700, len(jpeg), 60))
+    zeroed = (jpeg[:at] + bytes(512) + jpeg[at + 512 :] for at in rng.integers(700, len(jpeg) - 600, 20))
+    for data in (jpeg, *flipped, *zeroed):
+        with suppress(UnreadableImageError):
+            is_sound = decode(data, enough_pixels).is_sound_jpeg
+            assert find_damage(data, is_sound_jpeg=is_sound) == find_damage(data)
+    assert decode(jpeg, enough_pixels).is_sound_jpeg == (Image.open(io.BytesIO(jpeg)).mode == "RGB")
 
 
 def test_every_flipped_bit_of_a_png_is_found():

@@ -191,4 +191,5 @@ def _examine(snapshot: Snapshot, item: int, data: bytes) -> _Inspection:
     found = _Inspection([], snapshot.digest(item), snapshot.size(item))
     if is_raw(io.BytesIO(data)):
         return found._replace(is_raw=True)
-    return found._replace(metadata=read_metadata(io.BytesIO(data)), damage=find_damage(data))
+    damage = find_damage(data, is_sound_jpeg=snapshot.is_sound_jpeg(item))
+    return found._replace(metadata=read_metadata(io.BytesIO(data)), damage=damage)

@@ -47,8 +47,15 @@ def with_exact_sources(links: Links, sources: dict[int, int], rules: KeeperRules
     for a, b in reversed(list(_between(links, sources))):
         rivals[a].append(b)
         rivals[b].append(a)
+    for item, other in (way for link in links for way in (link, link[::-1])):
+        if item in sources and other not in sources and other != sources[item]:
+            rivals[item].append(other)
     inexact = (item for item, keeper in sources.items() if not rules.is_exact(keeper, item))
-    offers = [(rival, item) for item in inexact for rival in rivals[sources[item]][:_RIVALS_TRIED]]
+    offers = [
+        (rival, item)
+        for item in inexact
+        for rival in dict.fromkeys(rivals[sources[item]][:_RIVALS_TRIED] + rivals[item][:_RIVALS_TRIED])
+    ]
     rules.compare(offers)
     better = (offer for offer in offers if rules.is_exact(*offer) and rules.can_keep(*offer))
     return sources | {item: rival for rival, item in better}

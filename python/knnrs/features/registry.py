@@ -30,6 +30,8 @@ _STORED_NAMES = {"tiny_image": "glimpse"}
 
 # Stored like a kind for every picture: one row of its bytes, width, height and frames.
 FACTS_KEY = "facts-1"
+# Has an entry for each large JPEG that was decoded without a warning, which spares `duplicates` a decode.
+SOUND_KEY = "sound-1"
 
 
 class Predecessor(NamedTuple):

@@ -100,7 +100,7 @@ class ScaleSpace:
         """
         least = 255 * contrast / _LAYERS_PER_OCTAVE
         found = [
-            _core.local_extrema(planes[1:] - planes[:-1], least / _INTERPOLATION_GAIN)
+            _core.local_extrema(planes, least / _INTERPOLATION_GAIN, as_differences=True)
             for planes in self.octaves
         ]
         octaves = np.arange(len(found)).repeat([len(rows) for rows in found])

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from knnrs.features.registry import Arrays, FeatureKind
+from knnrs.images.convolution import averaged_down
 from knnrs.images.decode import SHARED_PIXELS, Picture
 
 SIDE = 16
@@ -20,8 +21,8 @@ _BATCH = 512
 
 def tiny_image(pixels: NDArray[np.uint8]) -> NDArray[np.uint8]:
     """The grey levels of RGB pixels on a 16 x 16 grid, as one row."""
-    grey = cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY)
-    return np.asarray(cv2.resize(grey, (SIDE, SIDE), interpolation=cv2.INTER_AREA), np.uint8).ravel()
+    grey = np.asarray(cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY), np.uint8)
+    return averaged_down(grey[..., None], (SIDE, SIDE)).ravel()
 
 
 def standardised(tiny_images: NDArray[np.uint8]) -> NDArray[np.uint8]:

@@ -16,6 +16,7 @@ from PIL import ExifTags, Image
 from knnrs.errors import UnreadableImageError
 from knnrs.images.depth import UnsupportedSamplesError, depth_of, read_deep_samples
 from knnrs.images.formats import DAMAGE, count_frames, load_whole, open_image
+from knnrs.images.jpeg_pixels import sound_jpeg_pixels
 from knnrs.images.pixel_limit import own_pixel_limit
 from knnrs.images.srgb import scale_to_bytes, to_plain_mode, to_srgb
 from knnrs.memory_budget import reserved
@@ -46,13 +47,17 @@ _UPRIGHT = {
 
 @dataclass(frozen=True, eq=False)
 class Picture:
-    """Upright sRGB `pixels` (h, w, 3), perhaps shrunk from a picture of `width` x `height`."""
+    """Upright sRGB `pixels` (h, w, 3), perhaps shrunk from a picture of `width` x `height`.
+
+    `is_sound_jpeg` says that the decoder, which reports any doubt about a JPEG's data, had none.
+    """
 
     pixels: NDArray[np.uint8]
     width: int
     height: int
     frames: int = 1
     format: str | None = None
+    is_sound_jpeg: bool = False
 
     def shrunk(self, max_pixels: int | None) -> "Picture":
         """The picture averaged down to an area of at most `max_pixels`."""
@@ -135,8 +140,10 @@ def decode_file(file: IO[bytes], enough_pixels: int | None, name: str = "") -> P
             image.draft(None, (max(image.width // factor, 1), max(image.height // factor, 1)))
         with reserved(_BYTES_A_PIXEL * image.width * image.height):
             _rescale_shallow_color(image, file)
-            picture = replace(_from_image(image, enough_pixels, full_size), frames=count_frames(image))
-            del image  # Its pixels go before their share of the budget does.
+            pixels = sound_jpeg_pixels(image)
+            picture = _from_image(image, enough_pixels, full_size, pixels)
+            picture = replace(picture, frames=count_frames(image), is_sound_jpeg=pixels is not None)
+            del image, pixels  # Its pixels go before their share of the budget does.
         return picture
 
 
@@ -212,15 +219,21 @@ def _from_array(array: NDArray[Any], enough_pixels: int | None) -> Picture:
 
 
 def _from_image(
-    image: Image.Image, enough_pixels: int | None, full_size: tuple[int, int] | None = None
+    image: Image.Image,
+    enough_pixels: int | None,
+    full_size: tuple[int, int] | None = None,
+    pixels: NDArray[np.uint8] | None = None,
 ) -> Picture:
-    load_whole(image)  # Readers that turn the picture themselves drop the orientation tag here.
+    """`pixels` are the image's, if they have been decoded apart from it."""
+    if pixels is None:
+        load_whole(image)  # Readers that turn the picture themselves drop the orientation tag here.
     width, height = full_size or image.size
-    plain = to_plain_mode(image)
-    if (factor := _reduction(plain.size, enough_pixels)) > 1:
-        plain = plain.reduce(factor)
-    plain = to_srgb(plain, image.info.get("icc_profile"))
+    factor, profile = _reduction(image.size, enough_pixels), image.info.get("icc_profile")
     orientation = orientation_of(image)
+    if pixels is not None and factor == 1 and not profile and orientation not in _UPRIGHT:
+        return Picture(pixels, width, height, format=image.format)
+    plain = to_plain_mode(image) if pixels is None else Image.fromarray(pixels)
+    plain = to_srgb(plain.reduce(factor) if factor > 1 else plain, profile)
     if orientation in _UPRIGHT:
         plain = plain.transpose(_UPRIGHT[orientation])
         if orientation >= 5:

@@ -14,14 +14,16 @@ _END_OF_CODESTREAM = b"\xff\xd9"
 _GIF_EXTENSION, _GIF_IMAGE, _GIF_TRAILER = b"!,;"
 
 
-def find_damage(data: bytes) -> str | None:
+def find_damage(data: bytes, *, is_sound_jpeg: bool = False) -> str | None:
     """Words that follow a file's name, such as "is cut off", or None if no damage shows.
 
     None is no proof: most formats have no checksum. The cost is at most about one reduced decode, most of
-    it without the GIL.
+    it without the GIL. That is spared if `is_sound_jpeg`, as in `Picture`.
     """
     check = _CHECKS.get(identify(data[:HEADER_BYTES]) or "")
     try:
+        if is_sound_jpeg and check is find_jpeg_damage:
+            return find_jpeg_damage(data, has_no_warning=True)
         return check(data) if check else None
     except (struct.error, IndexError):
         return CUT_OFF

@@ -37,7 +37,7 @@ _PADDED_SHARE = 0.25
 _EXTRANEOUS = re.compile(r"(\d+) extraneous bytes before marker")
 
 
-def find_jpeg_damage(data: bytes) -> str | None:
+def find_jpeg_damage(data: bytes, *, has_no_warning: bool = False) -> str | None:
     """Raises IndexError or struct.error for a file that ends before its end marker."""
     segments = [each for each in read_segments(data) if each.marker in _DECODING]
     frame = next((segment for segment in segments if segment.marker in _FRAMES), None)
@@ -46,7 +46,9 @@ def find_jpeg_damage(data: bytes) -> str | None:
     if damage := _structural_damage(frame, [segment for segment in segments if segment.marker == SOS]):
         return damage
     height, width = struct.unpack_from(">HH", frame.body, 1)
-    return _coding_damage(frame, segments) if height * width <= PIXEL_LIMIT else None
+    if height * width > PIXEL_LIMIT:
+        return None
+    return _coding_damage(frame, segments, "" if has_no_warning else _first_warning(frame, segments))
 
 
 def _structural_damage(frame: Segment, scans: list[Segment]) -> str | None:
@@ -62,9 +64,8 @@ def _structural_damage(frame: Segment, scans: list[Segment]) -> str | None:
     return None if finished.issuperset(product(frame.body[6::3], range(_COEFFICIENTS))) else CUT_OFF
 
 
-def _coding_damage(frame: Segment, segments: list[Segment]) -> str | None:
+def _coding_damage(frame: Segment, segments: list[Segment], warning: str) -> str | None:
     scans = [segment for segment in segments if segment.marker == SOS]
-    warning = _first_warning(frame, segments)
     padding = 0
     if match := _EXTRANEOUS.search(warning):
         padding = int(match[1])

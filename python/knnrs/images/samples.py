@@ -1,7 +1,6 @@
 """Reads a picture's samples as they are stored, for comparisons that must not overlook a single level."""
 
 import io
-from contextlib import suppress
 from pathlib import Path
 from typing import IO, Any
 
@@ -9,11 +8,11 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 from PIL.ExifTags import Base as Tag
-from PIL.JpegImagePlugin import JpegImageFile
 
-from knnrs.images.decode import Picture, explaining_damage, orientation_of, to_array, whole_file
+from knnrs.images.decode import Picture, explaining_damage, orientation_of, to_array
 from knnrs.images.depth import UnsupportedSamplesError, depth_of, read_deep_samples
 from knnrs.images.formats import HEADER_BYTES, check_header, load_whole, open_image
+from knnrs.images.jpeg_pixels import sound_jpeg_pixels
 from knnrs.images.pixel_limit import own_pixel_limit
 from knnrs.images.srgb import to_plain_mode
 
@@ -50,16 +49,6 @@ def read_samples(source: Path | bytes | Picture) -> NDArray[Any]:
             samples = _samples(image, file)
         swap, down, across = _UPRIGHT.get(orientation_of(image), (False, 1, 1))
     return np.ascontiguousarray((samples.swapaxes(0, 1) if swap else samples)[::down, ::across])
-
-
-def sound_jpeg_pixels(image: Image.Image) -> NDArray[np.uint8] | None:
-    """What Pillow gives for a colour JPEG, in two thirds of the time. None if there is anything odd."""
-    if isinstance(image, JpegImageFile) and image.mode == "RGB" and image.fp:
-        import simplejpeg
-
-        with suppress(ValueError):
-            return np.asarray(simplejpeg.decode_jpeg(whole_file(image.fp)))
-    return None
 
 
 def as_stored(upright: NDArray[Any], orientation: int) -> NDArray[Any]:

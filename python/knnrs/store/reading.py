@@ -11,11 +11,14 @@ import numpy as np
 
 from knnrs.errors import KnnrsError, UnreadableImageError
 from knnrs.features.pipeline import Decoded, decode_at, extract_batch
-from knnrs.features.registry import FACTS_KEY, Arrays, kind_named, name_in_key
+from knnrs.features.registry import FACTS_KEY, SOUND_KEY, Arrays, kind_named, name_in_key
 from knnrs.images.decode import SHARED_PIXELS, Picture, decode_file
 from knnrs.images.formats import HEADER_BYTES, begins_like_picture, reads_heif
 from knnrs.images.source import digest_of_file
 from knnrs.sources.walk import QUIET, describe, promises_picture
+
+# A smaller file is decoded again in a millisecond or two.
+_LARGE_FILE_BYTES = 256 << 10
 
 
 @dataclass
@@ -113,7 +116,10 @@ class _Batch:
         self._pictures.append(decoded)
         picture = decoded[self._areas[0]]
         facts = np.array([[size, picture.width, picture.height, picture.frames]], np.int64)
-        return Reading(digest, {FACTS_KEY: {"facts": facts}})
+        features = {FACTS_KEY: {"facts": facts}}
+        if picture.is_sound_jpeg and size >= _LARGE_FILE_BYTES:
+            features[SOUND_KEY] = {"size": facts[:, 0]}
+        return Reading(digest, features)
 
 
 def _attempt(path: str, read: Callable[[BufferedReader], Reading]) -> Reading:

@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from knnrs.errors import CorruptFileError, StoreError
-from knnrs.features.registry import FACTS_KEY, kind_named
+from knnrs.features.registry import FACTS_KEY, SOUND_KEY, kind_named
 from knnrs.images.source import location_of
 from knnrs.results import Skipped
 from knnrs.sources.archives.names import WITHIN
@@ -187,6 +187,16 @@ class Snapshot:
     @cached_property
     def _facts(self) -> NDArray[np.int64]:
         return self._tables[FACTS_KEY].stacked("facts").reshape(-1, 4).astype(np.int64, copy=False)
+
+    def is_sound_jpeg(self, item: int) -> bool:
+        """True only if the item is known to decode without a warning."""
+        return bool(self._sound.segment_ids[item] >= 0)
+
+    @cached_property
+    def _sound(self) -> FeatureTable:
+        return FeatureTable(
+            [each for state in self._states for each in state.segments(SOUND_KEY)], self._digests
+        )
 
     def names(self, item: int) -> list[Path]:
         """Every path that leads to an item's bytes."""

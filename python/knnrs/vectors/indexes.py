@@ -23,7 +23,8 @@ class ExactIndex(Index):
 class IvfIndex(Index):
     """An inverted file of k-means cells: the index for batches of queries.
 
-    `cells` is about twice the root of the number of rows by default, and `effort` is the number probed.
+    `cells` is two or three times the root of the number of rows by default, and `effort` is the number
+    probed. Among many wide rows that is a mean, since a query probes as many as it needs.
     `recall` is the recall at 10 that the default effort is tuned for; None skips the measuring. It is
     measured on `queries`, at least 50 like those to come, or else on rows of `X`.
     """

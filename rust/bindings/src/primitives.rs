@@ -66,11 +66,12 @@ fn local_extrema<'py>(
     py: Python<'py>,
     stack: PyReadonlyArray3<'py, f32>,
     threshold: f32,
+    as_differences: bool,
 ) -> PyResult<Bound<'py, PyArray2<f32>>> {
     let stack = stack.as_array();
     let (_, rows, columns) = stack.dim();
     let found = detached(py, || {
-        extrema::local_extrema(Stack { values: &row_major(stack), rows, columns }, threshold)
+        extrema::local_extrema(Stack { values: &row_major(stack), rows, columns, as_differences }, threshold)
     })?;
     let shape = [found.len(), size_of::<extrema::Extremum>() / size_of::<f32>()];
     found.into_flattened().into_pyarray(py).reshape(shape)

@@ -103,9 +103,9 @@ fn check(metric: Metric, queries: Rows, rows: Rows, matrix: &[Vec<f64>], k: usiz
 
 #[test]
 fn every_level_agrees_with_plain_loops() {
-    let widths = prop::sample::select(&[1, 2, 3, 4, 8, 9, 16, 32, 33, 64, 130, 200]);
+    let widths = prop::sample::select(&[1, 2, 3, 4, 8, 9, 16, 32, 33, 64, 128, 130, 200]);
     let shapes = (
-        1..14usize,
+        1..20usize,
         prop_oneof![1..200usize, 500..1200usize],
         widths,
         prop_oneof![Just(1), 2..40usize],
@@ -114,7 +114,7 @@ fn every_level_agrees_with_plain_loops() {
     for (seed, &metric) in (0..).zip(Metric::ALL) {
         for dtype in Dtype::ALL.into_iter().filter(|&dtype| dtype == Dtype::U8 || !metric.counts_bits()) {
             let config = Config {
-                cases: 12,
+                cases: if metric == Metric::Hamming { 60 } else { 12 },
                 rng_seed: RngSeed::Fixed(seed),
                 failure_persistence: None,
                 ..Config::default()

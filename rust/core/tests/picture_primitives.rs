@@ -25,7 +25,14 @@ fn check_extrema([columns, rows, planes]: [usize; 3], heights: &[i8], [dx, dy]: 
             }
         }
     }
-    assert_eq!(local_extrema(Stack { values: &values, rows, columns }, THRESHOLD).unwrap(), expected);
+    let mut sums = vec![0.0; rows * columns];
+    (0..values.len()).for_each(|i| sums.push(sums[i] + values[i]));
+    for (values, as_differences) in [(&values, false), (&sums, true)] {
+        assert_eq!(
+            local_extrema(Stack { values, rows, columns, as_differences }, THRESHOLD).unwrap(),
+            expected
+        );
+    }
 }
 
 fn bilinear(Plane { values, columns }: Plane, x: f64, y: f64) -> f64 {

@@ -64,7 +64,7 @@ impl Parameters {
         let kept = rows.row_bytes() * 3 / 2;
         let besides = match self.kind {
             IndexKind::Exact => 16,
-            IndexKind::Ivf { .. } | IndexKind::Hashed { .. } => 64,
+            IndexKind::Ivf { .. } | IndexKind::Hashed { .. } => 96,
             IndexKind::Sash(_) => 320,
         };
         require_memory(rows.len.saturating_mul(kept + besides))

@@ -1,4 +1,4 @@
-//! The local extrema of a stack of planes, located between the samples.
+//! The local extrema of a stack of planes, or of their differences, located between the samples.
 //!
 //! A vector of samples is compared with ten of their neighbours at once, and only the few that pass meet all
 //! 26. Newton's method then finds the extremum of the triquadratic that interpolates them. Brown and Lowe
@@ -6,7 +6,7 @@
 
 use std::array::from_fn;
 
-use crate::simd::{Job, Simd, Singles, Vector, dispatch};
+use crate::simd::{Job, Simd, Singles, Vector, dispatch, vectorized};
 use crate::{Result, require};
 
 /// In a cube, the ring around the centre and the two samples right above and below it.
@@ -22,6 +22,8 @@ const FIRST_NEIGHBORS: [[usize; 3]; 10] = [
     [1, 1, 0],
     [1, 1, 2],
 ];
+/// The rows that are scanned at a time. Their differences stay in the cache.
+const BAND_ROWS: usize = 24;
 /// The second step corrects for the terms that a quadratic lacks.
 const NEWTON_STEPS: usize = 2;
 
@@ -31,6 +33,8 @@ pub struct Stack<'a> {
     pub values: &'a [f32],
     pub rows: usize,
     pub columns: usize,
+    /// Whether it stands for the differences between each plane and the one before.
+    pub as_differences: bool,
 }
 
 /// The x, y and plane of the fitted extremum, its value, and its isotropy.
@@ -47,25 +51,55 @@ pub fn local_extrema(stack: Stack, threshold: f32) -> Result<Vec<Extremum>> {
     if stack.rows < 3 || stack.columns < 3 {
         return Ok(Vec::new());
     }
-    Ok(dispatch(Scan { stack, threshold }))
+    let Stack { values, rows, columns, as_differences } = stack;
+    let planes = values.chunks_exact(rows * columns);
+    let (mut band, mut found) = (Vec::new(), vec![Vec::new(); planes.len()]);
+    for top in (0..rows - 2).step_by(BAND_ROWS) {
+        let span = top * columns..rows.min(top + BAND_ROWS + 2) * columns;
+        band.clear();
+        for (before, plane) in planes.clone().zip(planes.clone().skip(as_differences.into())) {
+            let pairs = plane[span.clone()].iter().zip(&before[span.clone()]);
+            match as_differences {
+                true => vectorized(
+                    #[inline(always)]
+                    || band.extend(pairs.map(|(after, before)| after - before)),
+                ),
+                false => band.extend_from_slice(&plane[span.clone()]),
+            }
+        }
+        dispatch(Scan {
+            values: &band,
+            top,
+            rows: span.len() / columns,
+            columns,
+            threshold,
+            found: &mut found,
+        });
+    }
+    Ok(found.concat())
 }
 
+/// One band of every plane, from the row `top` on.
 struct Scan<'a> {
-    stack: Stack<'a>,
+    values: &'a [f32],
+    top: usize,
+    rows: usize,
+    columns: usize,
+    /// The extrema of each plane.
+    found: &'a mut [Vec<Extremum>],
     threshold: f32,
 }
 
 impl Job for Scan<'_> {
-    type Output = Vec<Extremum>;
+    type Output = ();
 
-    /// The stack is scanned as one long row, and what is found on a border is dropped afterwards.
+    /// The bands are scanned as one long row, and what is found on a border is dropped afterwards.
     #[inline(always)]
-    fn run<S: Simd>(self) -> Vec<Extremum> {
-        let Self { stack: Stack { values, rows, columns }, threshold } = self;
+    fn run<S: Simd>(self) {
+        let Self { values, top, rows, columns, threshold, found } = self;
         let area = rows * columns;
         let cubes = values.len().saturating_sub(2 * (area + columns + 1));
         let cube_at = |corner: usize| Cube { values: &values[corner..], area, columns };
-        let mut found = Vec::new();
         let mut first = 0;
         while first < cubes {
             let mut lanes = if first + S::F32::LANES <= cubes {
@@ -81,13 +115,12 @@ impl Job for Scan<'_> {
                     let [x, y, plane] =
                         [corner % columns + 1, corner % area / columns + 1, corner / area + 1];
                     if x < columns - 1 && y < rows - 1 {
-                        found.extend(cube_at(corner).fit([x, y, plane]));
+                        found[plane].extend(cube_at(corner).fit([x, top + y, plane]));
                     }
                 }
             }
             first += S::F32::LANES;
         }
-        found
     }
 }
 
@@ -204,7 +237,8 @@ mod tests {
         let at = |i: usize| ((i % 7) as f32 - 3.3, (i / 7 % 5) as f32 - 1.8, (i / 35) as f32 - 1.25);
         let values: Vec<_> =
             (0..3 * 35).map(at).map(|(x, y, z)| x * x + 3.0 * y * y + z * z + x * z - 9.0).collect();
-        let found = local_extrema(Stack { values: &values, rows: 5, columns: 7 }, 8.0).unwrap();
+        let found = local_extrema(Stack { values: &values, rows: 5, columns: 7, as_differences: false }, 8.0)
+            .unwrap();
         assert_eq!(found.len(), 1);
         for (found, expected) in found[0].into_iter().zip([3.3, 1.8, 1.25, -9.0, 0.75]) {
             assert!((found - expected).abs() < 1e-4, "{found} is not {expected}");
@@ -215,7 +249,8 @@ mod tests {
     fn of_two_equal_neighbours_one_counts() {
         let mut values = [0.0; 36];
         values[17..19].fill(1.0);
-        let found = local_extrema(Stack { values: &values, rows: 3, columns: 4 }, 0.0).unwrap();
+        let found = local_extrema(Stack { values: &values, rows: 3, columns: 4, as_differences: false }, 0.0)
+            .unwrap();
         assert_eq!(found.iter().map(|extremum| extremum[0]).collect::<Vec<_>>(), [1.5]);
     }
 }

@@ -83,9 +83,14 @@ impl<const CELLS: usize> Job for Describe<'_, CELLS> {
         let mut histograms = vec![0.0; frames.len() * CELLS * CELLS * bins];
         let mut patch = Patch::new(weights.len() + 1);
         let mut sums = vec![[0.0; CELLS]; patch.side * (bins + 1)];
-        let outputs = histograms.chunks_exact_mut(CELLS * CELLS * bins);
-        for ((&number, &frame), out) in numbers.iter().zip(frames).zip(outputs) {
-            let plane = planes[number as usize];
+        // Plane by plane and from the top down, a patch finds most of its pixels in the cache.
+        let place =
+            |nth: usize| (numbers[nth] as u64) << 48 | u64::from(frames[nth][1] as u16) << 32 | nth as u64;
+        let mut order: Vec<u64> = (0..frames.len()).map(place).collect();
+        order.sort_unstable();
+        for nth in order.into_iter().map(|place| place as u32 as usize) {
+            let (plane, frame) = (planes[numbers[nth] as usize], frames[nth]);
+            let out = &mut histograms[nth * CELLS * CELLS * bins..][..CELLS * CELLS * bins];
             patch.place::<S::F32>(plane, frame);
             patch.sample(plane);
             patch.take_gradients::<S::F32>();

@@ -114,9 +114,9 @@ impl ProjectedIvf {
         if !self.waiting.is_empty() {
             (0..queries.len as u32).for_each(|query| visits.push(query, self.router.cells() as u32));
         }
-        // About half of the nearest rows are found in both their cells.
+        // The nearest rows are mostly found in both their cells, and half of the spare ones are.
         let wanted = filter.depth.unwrap_or(k);
-        let count = (self.projection.shortlist_len(wanted, thoroughness) * 3 / 2).max(2 * wanted);
+        let count = (wanted + 3 * self.projection.shortlist_len(wanted, thoroughness)) / 2;
         let positions = &self.lists.positions[..];
         let of_entries =
             Filter { positions: Some(positions), numbers: None, ids: None, first_wins: true, ..filter };

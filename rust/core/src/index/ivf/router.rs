@@ -59,12 +59,10 @@ impl Router {
     /// The two cells of each row, and its squared distance from the first. They are one cell if there is no other.
     pub fn assign(&self, codes: Rows) -> Result<(Vec<[u32; 2]>, Vec<f64>)> {
         let table = self.centres.table();
+        let centres = table.gather(&(0..table.len as u32).collect::<Vec<_>>())?;
         let parts = parallel::map(parallel::ranges(codes.len, ROWS_PER_TASK), |task| {
             let goal = Goal::Nearest(SPILL_CHOICES);
-            scan_range(table, 0..table.len, codes.slice(task), goal, Filter::everything())
-        })?;
-        let centres = table.gather(&(0..table.len as u32).collect::<Vec<_>>())?;
-        let parts = parallel::map(parts, |nearest| {
+            let nearest = scan_range(table, 0..table.len, codes.slice(task), goal, Filter::everything())?;
             Ok(nearest
                 .lists()
                 .map(|list| (two_cells(centres.rows(), list), list[0].score))
