@@ -21,6 +21,7 @@ pub struct Codes {
     pub rows: Matrix,
 }
 
+#[allow(clippy::large_enum_variant, reason = "there is one for each index")]
 pub enum Encoder {
     /// For float rows that rounding tells apart.
     Quantizer(ScalarQuantizer),
