@@ -37,7 +37,7 @@ test-rust:
 	cargo test --locked --profile quick -p knnrs-core
 
 test-python: $(VENV)/testable
-	$(BIN)/python -m pytest -m "not deep"
+	$(BIN)/python -m pytest -m "not deep" --numprocesses auto --dist loadfile
 
 test-minimum: $(VENV)/group-minimum $(VENV)/built ## Test briefly with the lowest declared version of each dependency
 	$(BIN)/uv venv --quiet --clear --python $(BIN)/python $(MINIMUM)

@@ -129,6 +129,13 @@ def animation(format, *frames, **options):
     return saved(format, save_all=True, append_images=[frame.copy() for frame in frames], **options)
 
 
+def plain_bmp_with_alpha():
+    """As programs wrote it before BMP had masks, which Pillow now uses."""
+    pixels = Image.merge("RGBA", [*SCENE.split(), SCENE.convert("L")]).tobytes("raw", "BGRA")
+    header = struct.pack("<IiiHHII16x", 40, *SCENE.size, 1, 32, 0, len(pixels))
+    return b"BM" + struct.pack("<III", 54 + len(pixels), 0, 54) + header + pixels
+
+
 @pytest.mark.parametrize("mode", ["RGB", "L", "RGBA"])
 @pytest.mark.parametrize("format", FORMATS)
 def test_a_bare_save_by_pillow_has_no_tags(format, mode):
@@ -198,7 +205,7 @@ def test_the_chunks_that_imagemagick_always_writes_are_no_tags():
         (lambda: png_with(chunk(b"tIME", bytes(7)), chunk(b"IDAT", b"more")), "an unknown IDAT chunk"),
         (lambda: png_with(chunk(b"tIME", bytes(7))[:-1] + b"?"), "unreadable tIME chunk"),
         (lambda: saved("TIFF", SCENE.convert("RGBX")), "extra channels"),
-        (lambda: saved("BMP", Image.merge("RGBA", [*SCENE.split(), SCENE.convert("L")])), "extra channels"),
+        (plain_bmp_with_alpha, "extra channels"),
         (lambda: saved("HEIF", color_primaries=9, transfer_characteristics=16), "a colour profile"),
         (lambda: b"P2 # of the cellar\n2 1 255\n1 2\n", "a comment"),
         (lambda: b"P1 2 1 01\nP1 2 1 10\n", "data after the picture"),

@@ -14,7 +14,8 @@ from PIL import Image, JpegImagePlugin
 
 from knnrs.images.decode import orientation_of, to_array
 from knnrs.images.formats import open_image, webp_chunks
-from knnrs.images.samples import sound_jpeg_pixels, through_straight_alpha
+from knnrs.images.jpeg_pixels import sound_jpeg_pixels
+from knnrs.images.samples import through_straight_alpha
 
 Pixels = NDArray[np.uint8]
 
