@@ -105,7 +105,8 @@ def _best_of_each_library(task: Task, contenders: Iterable[Contender]) -> dict[s
     for contender in contenders:
         record = best.get(contender.library, (np.inf, None))[0]
         if tuned := task.tuned(contender, HOPELESS * record):
-            elapsed = tuned.seconds(task.queries_for(contender)[:SINGLE_QUERIES], one_by_one=False)
+            queries = task.queries_for(contender)[:SINGLE_QUERIES]
+            elapsed = min(tuned.seconds(queries, one_by_one=False) for _ in range(3))
             if elapsed < record:
                 best[contender.library] = elapsed, tuned
     return {library: tuned for library, (_, tuned) in best.items()}

@@ -74,8 +74,14 @@ class Index:
         index, or a boolean mask whose entry i is for the id i.
         """
         rows = as_codes_or_rows(queries, "queries", self._row_metric, single=True)
-        count, probes = whole_number(k, "k"), optional_number(effort, "effort")
-        found = self._core.search(rows, count, probes, as_id_set(allow, "allow"), as_id_set(deny, "deny"))
+        # Calls that would do nothing are spared, since a search for one query takes only a hundred such.
+        found = self._core.search(
+            rows,
+            whole_number(k, "k"),
+            None if effort is None else whole_number(effort, "effort"),
+            None if allow is None else as_id_set(allow, "allow"),
+            None if deny is None else as_id_set(deny, "deny"),
+        )
         return tuple.__new__(Neighbors, found)
 
     def search_radius(

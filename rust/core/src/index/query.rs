@@ -92,8 +92,7 @@ impl Index {
         if let Some(codes) = self.encode(given, "queries")? {
             return search(Queries { rows: codes.rows(), routing: given });
         }
-        let stored = self.table().dtype;
-        let rows = given.cast(if given.fits(stored) { stored } else { given.dtype })?;
+        let rows = given.narrowed(self.table().dtype)?;
         search(Queries { rows: rows.rows(), routing: rows.rows() })
     }
 

@@ -107,6 +107,27 @@ impl<'a> Rows<'a> {
         })
     }
 
+    /// These rows as `dtype` if that holds every value exactly, and otherwise as they are.
+    pub fn narrowed(&self, dtype: Dtype) -> Result<CowRows<'a>> {
+        if (self.dtype, dtype, self.len) != (Dtype::F32, Dtype::U8, 1) {
+            return self.cast(if self.fits(dtype) { dtype } else { self.dtype });
+        }
+        // For one query, two passes through doubles would be a thirtieth of its search.
+        let mut bytes = Matrix::zeroed(dtype, 1, self.width)?;
+        let pairs = bytes.values_mut::<u8>()?.iter_mut().zip(self.values::<f32>());
+        let fits = vectorized(
+            #[inline(always)]
+            || {
+                pairs.fold(true, |fits, (byte, &value)| {
+                    // Adding 2^23 leaves a whole number in the low bits.
+                    *byte = (value + 8_388_608.0).to_bits() as u8;
+                    fits & (f32::from(*byte) == value)
+                })
+            },
+        );
+        Ok(if fits { CowRows::Owned(bytes) } else { CowRows::Borrowed(*self) })
+    }
+
     /// Whether `dtype` holds every value exactly.
     pub fn fits(&self, dtype: Dtype) -> bool {
         #[inline(always)]

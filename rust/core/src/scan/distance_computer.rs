@@ -10,7 +10,7 @@ use super::steps::{ByteL1, ByteSquaredL2, Hamming, L1, Signed, SquaredL2, Step};
 use super::{Kernel, Precise};
 use crate::buffer::LINE;
 use crate::metric::{Divisor, Formula, Scaling};
-use crate::simd::{Floats, Ints, Job, Simd, Vector, dispatch, prefetch, prefetch_line, vectorized};
+use crate::simd::{Floats, Ints, Job, Simd, Vector, dispatch, prefetch_line, vectorized};
 use crate::{Dtype, Error, Metric, Result, Rows};
 
 /// How far a sequential scan fetches ahead of itself.
@@ -45,9 +45,15 @@ impl<'a> DistanceComputer<'a> {
     /// Starts loading the numbered rows, as far as [`Self::measure`] does not see to that.
     #[inline(always)]
     pub fn fetch(rows: Rows, numbers: &[u32]) {
-        let at_once = if rows.row_bytes() > LONGEST_FETCHED_AT_ONCE { LOOKAHEAD_ROWS } else { numbers.len() };
-        for &number in numbers.iter().take(at_once) {
-            prefetch(rows.row(number as usize).bytes());
+        let (all, row_bytes) = (rows.bytes().as_ptr(), rows.row_bytes());
+        let at_once = if row_bytes > LONGEST_FETCHED_AT_ONCE { LOOKAHEAD_ROWS } else { numbers.len() };
+        let rows = numbers.iter().take(at_once).map(|&number| all.wrapping_add(number as usize * row_bytes));
+        // Codes have these widths, and a loop of a known length is a few instructions.
+        match row_bytes {
+            LINE => rows.for_each(|row| fetch_row(row, LINE)),
+            128 => rows.for_each(|row| fetch_row(row, 128)),
+            192 => rows.for_each(|row| fetch_row(row, 192)),
+            _ => rows.for_each(|row| fetch_row(row, row_bytes)),
         }
     }
 
@@ -120,10 +126,10 @@ impl<F: Fn(usize) -> usize, const SEQUENTIAL: bool> Job for Sums<'_, F, SEQUENTI
     #[inline(always)]
     fn run<S: Simd>(mut self) -> bool {
         macro_rules! each {
-            ($step:ty, |$total:ident| $key:expr) => {
+            ($step:ty, $keys:ident) => {
                 self.each::<S::Ints, $step>(
                     #[inline(always)]
-                    |$total| $key,
+                    |totals| $keys(totals),
                 )
             };
         }
@@ -145,18 +151,18 @@ impl<F: Fn(usize) -> usize, const SEQUENTIAL: bool> Job for Sums<'_, F, SEQUENTI
         }
         match (self.formula, self.rows.dtype) {
             (Formula::SquaredL2(Scaling::None), Dtype::U8) => {
-                each!(ByteSquaredL2<S::Ints>, |total| total.sum())
+                each!(ByteSquaredL2<S::Ints>, whole_keys)
             }
             (Formula::SquaredL2(Scaling::None), Dtype::I8) => {
-                each!(Signed<ByteSquaredL2<S::Ints>>, |total| total.sum())
+                each!(Signed<ByteSquaredL2<S::Ints>>, whole_keys)
             }
             (Formula::SquaredL2(Scaling::None), _) => {
-                each!(SquaredL2<S::F32>, |total| total.sum().to_bits() as i32)
+                each!(SquaredL2<S::F32>, float_keys)
             }
-            (Formula::L1, Dtype::U8) => each!(ByteL1<S::Ints>, |total| total.sum()),
-            (Formula::L1, Dtype::I8) => each!(Signed<ByteL1<S::Ints>>, |total| total.sum()),
-            (Formula::L1, _) => each!(L1<S::F32>, |total| total.sum().to_bits() as i32),
-            (Formula::Hamming(_), _) => each!(Hamming<S::Ints>, |total| total.sum()),
+            (Formula::L1, Dtype::U8) => each!(ByteL1<S::Ints>, whole_keys),
+            (Formula::L1, Dtype::I8) => each!(Signed<ByteL1<S::Ints>>, whole_keys),
+            (Formula::L1, _) => each!(L1<S::F32>, float_keys),
+            (Formula::Hamming(_), _) => each!(Hamming<S::Ints>, whole_keys),
             (Formula::SquaredL2(Scaling::Unit | Scaling::CentredUnit) | Formula::NegatedDot, _) => {
                 return false;
             }
@@ -170,7 +176,7 @@ impl<F: Fn(usize) -> usize, const SEQUENTIAL: bool> Sums<'_, F, SEQUENTIAL> {
     /// Takes four rows at a time, which share each load of the query.
     #[inline(always)]
     #[allow(clippy::needless_range_loop, reason = "constant indices keep the totals in registers")]
-    fn each<V: Ints, K: Step>(&mut self, key: impl Fn(K::V) -> i32) {
+    fn each<V: Ints, K: Step>(&mut self, keys_of: impl Fn([K::V; 4]) -> [i32; 4]) {
         let (size, row_bytes, all, count) =
             (size_of::<V>(), self.query.len(), self.rows.bytes(), self.keys.len());
         let (whole, rest) = (row_bytes / size * size, row_bytes % size);
@@ -185,7 +191,7 @@ impl<F: Fn(usize) -> usize, const SEQUENTIAL: bool> Sums<'_, F, SEQUENTIAL> {
             }
             if !SEQUENTIAL && row_bytes > LONGEST_FETCHED_AT_ONCE {
                 for later in first + LOOKAHEAD_ROWS..count.min(first + LOOKAHEAD_ROWS + 4) {
-                    prefetch(self.rows.row((self.number)(later)).bytes());
+                    fetch_row(all.as_ptr().wrapping_add((self.number)(later) * row_bytes), row_bytes);
                 }
             }
             let (mut at, ahead) = (0, rows[0].as_ptr().wrapping_add(LOOKAHEAD_BYTES.max(4 * row_bytes)));
@@ -201,12 +207,13 @@ impl<F: Fn(usize) -> usize, const SEQUENTIAL: bool> Sums<'_, F, SEQUENTIAL> {
                 }
                 at += size;
             }
-            for n in 0..4 {
-                if rest > 0 {
-                    totals[n] =
-                        K::step(totals[n], last_vector::<V, K::V>(&rows[n][whole..], rest), query_rest);
-                }
-                self.keys[(first + n).min(count - 1)] = key(totals[n]);
+            for n in (0..4).filter(|_| rest > 0) {
+                totals[n] = K::step(totals[n], last_vector::<V, K::V>(&rows[n][whole..], rest), query_rest);
+            }
+            let keys = keys_of(totals);
+            match self.keys[first..].first_chunk_mut() {
+                Some(whole) => *whole = keys,
+                None => (0..3).for_each(|n| self.keys[(first + n).min(count - 1)] = keys[n]),
             }
         }
     }
@@ -233,6 +240,33 @@ impl<F: Fn(usize) -> usize, const SEQUENTIAL: bool> Sums<'_, F, SEQUENTIAL> {
             },
         )
     }
+}
+
+/// Starts loading a row of a matrix that begins on a cache line.
+#[inline(always)]
+fn fetch_row(row: *const u8, bytes: usize) {
+    (0..bytes.div_ceil(LINE)).for_each(|line| prefetch_line(row.wrapping_add(line * LINE)));
+    if !bytes.is_multiple_of(LINE) {
+        prefetch_line(row.wrapping_add(bytes - 1));
+    }
+}
+
+/// The sums of four vectors. Zipping them first lets one reduction serve all.
+#[inline(always)]
+fn whole_keys<V: Ints>([a, b, c, d]: [V; 4]) -> [i32; 4] {
+    #[inline(always)]
+    fn folded<V: Ints>(first: V, second: V) -> V {
+        let (low, high) = first.zip(second);
+        low.add(high)
+    }
+    let mut lanes = [[0; 4]; 4];
+    folded(folded(a, c), folded(b, d)).write(lanes.as_flattened_mut());
+    std::array::from_fn(|n| lanes[..V::LANES / 4].iter().fold(0, |sum: i32, four| sum.wrapping_add(four[n])))
+}
+
+#[inline(always)]
+fn float_keys<V: Floats<Scalar = f32>>([a, b, c, d]: [V; 4]) -> [i32; 4] {
+    bytemuck::cast([a.sum(), b.sum(), c.sum(), d.sum()])
 }
 
 /// Whether rows are 64-bit codes, for which a plain loop beats both packing and vectors of columns.

@@ -65,7 +65,7 @@ pub fn knn(metric: Metric, rows: Rows, queries: Option<Rows>, k: usize, deliver:
         queries.require_width("queries", "X", (rows.len, rows.width))?;
         queries.check(metric, "queries")?;
     }
-    let narrowed = asked.cast(if asked.fits(rows.dtype) { rows.dtype } else { asked.dtype })?;
+    let narrowed = asked.narrowed(rows.dtype)?;
     let asked = narrowed.rows();
     // A distance computer meets bad values by itself and cannot overflow, which spares a pass over the rows.
     let unchecked = k > 0 && asked.len > 0 && DistanceComputer::beats_tiles(metric, asked.len, rows);

@@ -51,7 +51,6 @@ impl<const VNNI: bool> Ints for Avx2<VNNI> {
         fn min(self, other: Self) -> Self { Self(_mm256_min_epi32(self.0, other.0)) }
         fn and(self, other: Self) -> Self { Self(_mm256_and_si256(self.0, other.0)) }
         fn xor(self, other: Self) -> Self { Self(_mm256_xor_si256(self.0, other.0)) }
-        fn sum(self) -> i32 { transmute::<__m256i, [i32; 8]>(self.0).into_iter().fold(0, i32::wrapping_add) }
         fn smallest(self) -> i32 { transmute::<__m256i, [i32; 8]>(self.0).into_iter().fold(i32::MAX, i32::min) }
         fn at_most(self, limit: Self) -> u32 {
             _mm256_movemask_ps(_mm256_castsi256_ps(_mm256_cmpgt_epi32(self.0, limit.0))) as u32 ^ 0xff

@@ -48,7 +48,6 @@ impl<const POPCOUNT: bool> Ints for Avx512<POPCOUNT> {
         fn min(self, other: Self) -> Self { Self(_mm512_min_epi32(self.0, other.0)) }
         fn and(self, other: Self) -> Self { Self(_mm512_and_si512(self.0, other.0)) }
         fn xor(self, other: Self) -> Self { Self(_mm512_xor_si512(self.0, other.0)) }
-        fn sum(self) -> i32 { _mm512_reduce_add_epi32(self.0) }
         fn smallest(self) -> i32 { _mm512_reduce_min_epi32(self.0) }
         fn at_most(self, limit: Self) -> u32 { _mm512_cmple_epi32_mask(self.0, limit.0).into() }
         fn zip(self, other: Self) -> (Self, Self) {

@@ -105,7 +105,6 @@ pub trait Ints: Vector<Scalar = i32> {
     fn min(self, other: Self) -> Self;
     fn and(self, other: Self) -> Self;
     fn xor(self, other: Self) -> Self;
-    fn sum(self) -> i32;
     fn smallest(self) -> i32;
     /// One bit for each lane that is at most the same lane of `limit`.
     fn at_most(self, limit: Self) -> u32;

@@ -81,7 +81,6 @@ impl<const DOT: bool> Ints for Neon<DOT> {
         fn min(self, other: Self) -> Self { Self(vminq_s32(self.0, other.0)) }
         fn and(self, other: Self) -> Self { Self(vandq_s32(self.0, other.0)) }
         fn xor(self, other: Self) -> Self { Self(veorq_s32(self.0, other.0)) }
-        fn sum(self) -> i32 { vaddvq_s32(self.0) }
         fn smallest(self) -> i32 { vminvq_s32(self.0) }
         fn at_most(self, limit: Self) -> u32 { lane_bits(vcleq_s32(self.0, limit.0)) }
         fn zip(self, other: Self) -> (Self, Self) {

@@ -90,7 +90,6 @@ impl Ints for Lanes<i32, 4> {
         fn min(self, other: Self) -> Self { self.with(other, i32::min) }
         fn and(self, other: Self) -> Self { self.with(other, |a, b| a & b) }
         fn xor(self, other: Self) -> Self { self.with(other, |a, b| a ^ b) }
-        fn sum(self) -> i32 { self.0.into_iter().fold(0, i32::wrapping_add) }
         fn smallest(self) -> i32 { self.0.into_iter().fold(i32::MAX, i32::min) }
         fn at_most(self, limit: Self) -> u32 { self.lanes_at_most(limit) }
         fn zip(self, other: Self) -> (Self, Self) {

@@ -125,13 +125,20 @@ impl Beam {
         if self.slots.len() <= self.kept && self.slots.last() != Some(&EMPTY) {
             self.slots.extend([EMPTY; RUN]);
         }
-        let mut start = self.slots.len();
-        while self.slots[start - 1] > arrival {
-            start -= RUN;
-            let before: [Slot; RUN] = *self.slots[start - 1..].first_chunk().expect("slots come in runs");
-            let run: &mut [Slot; RUN] = self.slots[start..].first_chunk_mut().expect("slots come in runs");
-            *run = std::array::from_fn(|nth| run[nth].min(before[nth].max(arrival)));
+        // Whole runs are read as they were written, since reading across two would wait for both stores.
+        let runs = self.slots[1..].as_chunks_mut::<RUN>().0;
+        let mut nth = runs.len() - 1;
+        loop {
+            let (run, last_before) =
+                (runs[nth], nth.checked_sub(1).map_or(Slot::MIN, |nth| runs[nth][RUN - 1]));
+            let before = |place: usize| place.checked_sub(1).map_or(last_before, |place| run[place]);
+            runs[nth] = std::array::from_fn(|place| run[place].min(before(place).max(arrival)));
+            if last_before <= arrival {
+                break;
+            }
+            nth -= 1;
         }
+        let start = 1 + nth * RUN;
         self.cursor = self.cursor.min(start);
     }
 }

@@ -2,7 +2,8 @@
 
 use bytemuck::{Pod, Zeroable};
 
-use crate::simd::prefetch;
+use crate::buffer::LINE;
+use crate::simd::prefetch_line;
 
 /// With its count, a list fills two cache lines.
 pub const MOST_LINKS: usize = 31;
@@ -28,7 +29,8 @@ impl Links {
 
     #[inline(always)]
     pub fn fetch(&self) {
-        prefetch(bytemuck::bytes_of(self));
+        let list = std::ptr::from_ref(self).cast::<u8>();
+        (0..size_of::<Self>() / LINE).for_each(|line| prefetch_line(list.wrapping_add(line * LINE)));
     }
 
     /// Whether a list from a file is possible in a graph of `len` nodes.
