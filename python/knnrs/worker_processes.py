@@ -24,7 +24,9 @@ P = ParamSpec("P")
 R = TypeVar("R")
 
 # Processes start once each thread is likely to wait for longer than that takes.
-_STARTING_SECONDS = 0.4
+_STARTING_SECONDS = 0.25
+# Only a few hundred tasks are queued at a time, so at least this share of the work done is taken to follow.
+_LEAST_ROUNDS_TO_COME = 0.25
 
 
 class WorkerProcesses(Executor):
@@ -53,15 +55,20 @@ class WorkerProcesses(Executor):
         start = time.monotonic() - time.thread_time()
         result = task()
         with self._lock:
-            self._waited += time.monotonic() - time.thread_time() - start
             self._done += 1
-            # The first tasks also import and warm up, so they say little about the others.
-            expected = self._waited * min(self._submitted / self._done, self._done) / self._count
-            if self._processes is None and self._count > 1 and expected > _STARTING_SECONDS:
+            # The first tasks also wait for imports and warm up, so they say little about the others.
+            if self._done > self._count:
+                self._waited += time.monotonic() - time.thread_time() - start
+            if self._processes is None and self._count > 1 and self._expected_wait() > _STARTING_SECONDS:
                 context = multiprocessing.get_context("spawn")
                 budget = memory_budget.Shares(self._count, context.Lock(), context.Semaphore(self._count))
                 self._processes = ProcessPoolExecutor(self._count, context, _start_worker, (budget,))
         return result
+
+    def _expected_wait(self) -> float:
+        """For each thread, over the tasks that are queued. A job that has long been waiting will go on."""
+        rounds_to_come = min(self._submitted / self._done - 1, self._done / self._count)
+        return self._waited * max(rounds_to_come, _LEAST_ROUNDS_TO_COME) / self._count
 
 
 def _start_worker(budget: memory_budget.Shares) -> None:

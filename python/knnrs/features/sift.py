@@ -38,7 +38,7 @@ class Sift:
     max_pixels: int = 512 * 384
     contrast: float = 0.02
     # With so many pixels a picture has its thousand points without being enlarged.
-    _ample_pixels: ClassVar[int] = 250_000
+    _ample_pixels: ClassVar[int] = 512 * 384
 
     def __post_init__(self) -> None:
         if self.max_points < 1 or self.max_pixels < 1 or not self.contrast >= 0:
