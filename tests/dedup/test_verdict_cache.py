@@ -57,6 +57,13 @@ def test_what_was_asked_before_changes_no_answer(photos):
     assert rows[0] == rows[1]
 
 
+def test_duplicates_keeps_no_similar_pair_and_hides_none_from_a_later_search(photos):
+    finder = photos().with_duplicate_finder(lambda finder: finder.groups(removable_only=False) and finder)
+    assert {result.kind for result in finder._verifier.related.values()} == {"copy", "edited"}
+    assert details(pairs := photos().pairs()) == details(photos("fresh").pairs())
+    assert "similar" in {pair.kind for pair in pairs}
+
+
 def test_a_new_file_costs_its_own_comparisons_and_a_new_name_none(photos, compared, tmp_path):
     photos().duplicates()
     compared.clear()

@@ -11,7 +11,7 @@ from knnrs.dedup.files import File, Files
 from knnrs.dedup.places import same_file
 from knnrs.dedup.verifier import PairVerifier
 from knnrs.matching.descent import Proof
-from knnrs.matching.verdict import EVERY_KIND
+from knnrs.matching.verdict import VERSIONS
 
 _REASONS_STATED = 3
 
@@ -43,7 +43,7 @@ class KeeperRules:
 
     def compare(self, pairs: Iterable[ItemPair]) -> None:
         pairs = list(pairs)
-        self._verifier.verify(pairs, frozenset(["copy"]) if self._lossless else EVERY_KIND)
+        self._verifier.verify(pairs, frozenset(["copy"]) if self._lossless else VERSIONS)
         versions = (pair for pair in pairs if self._verifier.result(*pair).kind in ("copy", "edited"))
         self._files.inspect(item for pair in versions for item in pair)
 

@@ -20,7 +20,7 @@ from knnrs.store.snapshot import Snapshot
 from knnrs.vectors import load_arrays, save_arrays
 
 _NAME, _FILE = "verdicts-2", "verdicts"
-_TESTS: tuple[Verdict, ...] = ("copy", "edited")
+_TESTS: tuple[Verdict, ...] = ("copy", "edited", "similar")
 
 
 class _Outcome(NamedTuple):
@@ -48,7 +48,7 @@ class VerdictCache:
         if known.result.kind == "copy":
             return known.result if "copy" in kinds else None
         if kinds <= known.kinds:
-            return known.result if "edited" in kinds else UNRELATED
+            return known.result.among(kinds) if "edited" in kinds else UNRELATED
         return None
 
     def put(self, pair: ItemPair, quick: bool, kinds: frozenset[Verdict], result: MatchResult) -> None:

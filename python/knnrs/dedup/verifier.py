@@ -83,6 +83,7 @@ class PairVerifier:
         for pair in sorted(pairs):  # So that an item's pairs share its decode.
             key = self.key(*pair)
             if key not in self.related and (new := kinds - self._tested.get(key, frozenset())):
+                new |= {"edited"} if "similar" in new else set()  # One test tells these two apart.
                 self._tested[key] = new.union(self._tested.get(key, ()))
                 quick = self.candidates.get(key, 1) < LIKELY_SCORE
                 if (known := self._cache.get(key, quick, new)) is None:

@@ -18,7 +18,8 @@ from knnrs.matching.lazy_image import LazyImage
 from knnrs.matching.registration import register
 
 Verdict = Literal["identical", "copy", "edited", "similar", "unrelated"]
-EVERY_KIND: frozenset[Verdict] = frozenset(("copy", "edited"))
+VERSIONS: frozenset[Verdict] = frozenset(("copy", "edited"))
+EVERY_KIND: frozenset[Verdict] = VERSIONS | {"similar"}
 _NO_POINTS = np.empty((0, 2, 2), np.float32)
 
 
@@ -38,6 +39,10 @@ class MatchResult(NamedTuple):
         moves = geometry.resizing(first, second), geometry.resizing(second, first)
         words = [", ".join(describe_move(move)) or "saved again" for move in moves]
         return cls("copy", moves[0], _NO_POINTS, words)
+
+    def among(self, kinds: Collection[Verdict]) -> "MatchResult":
+        """Similar pairs can outnumber the pictures, so their matched points are held only if asked for."""
+        return UNRELATED if self.kind == "similar" and "similar" not in kinds else self
 
     def swapped(self) -> "MatchResult":
         if self.transform is None:
@@ -59,11 +64,16 @@ def match_pair(
     """The order of the pictures changes nothing but the direction of the result.
 
     `quick` may miss faint resemblances. Of the tests for "copy" and for "edited", only `kinds` are made.
+    The second may end in "similar", which counts as unrelated unless it is among them too.
     """
+    return _match_pair(a, b, quick, kinds).among(kinds)
+
+
+def _match_pair(a: LazyImage, b: LazyImage, quick: bool, kinds: Collection[Verdict]) -> MatchResult:
     if a.digest == b.digest:
         return IDENTICAL
     if a.order > b.order:
-        return match_pair(b, a, quick=quick, kinds=kinds).swapped()
+        return _match_pair(b, a, quick, kinds).swapped()
     distance = tiny_distance(a.tiny_image, b.tiny_image)
     alike = distance < thresholds.ALIKE_DISTANCE
     if not alike and "edited" not in kinds:
