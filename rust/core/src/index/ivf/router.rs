@@ -87,14 +87,9 @@ impl Router {
             keys[..cells].sort_unstable();
             excesses.extend(keys[..cells].iter().zip(1..).map(|(&key, rank)| excess(key, keys[0], rank)));
         })?;
-        let mut limits = Vec::new();
-        for power in (0..=cells.next_power_of_two().ilog2()).rev() {
-            excesses.truncate(queries.rows().len << power);
-            let last = excesses.len() - 1;
-            limits.insert(0, *excesses.select_nth_unstable_by(last, f32::total_cmp).1);
-            excesses.select_nth_unstable_by(last / 2, f32::total_cmp);
-        }
-        Buffer::copy_of(&limits)
+        excesses.sort_unstable_by(f32::total_cmp);
+        let limit = |power: u32| excesses[(queries.rows().len << power).min(excesses.len()) - 1];
+        Buffer::copy_of(&(0..=cells.next_power_of_two().ilog2()).map(limit).collect::<Vec<_>>())
     }
 
     /// Hands `visit` the biased keys of all the centres, in whole blocks, for one query after another.
