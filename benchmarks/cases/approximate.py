@@ -1,5 +1,6 @@
 """`IvfIndex` and `SashIndex` beside other approximate indexes, on one thread, at equal recall."""
 
+import json
 import pickle
 from collections.abc import Iterable, Iterator
 from functools import partial
@@ -11,7 +12,7 @@ import knnrs
 from benchmarks import ann_sets, exact_peers
 from benchmarks.ann_peers import BEAMS, EFFORTS, Contender, K, built
 from benchmarks.ann_sets import AnnSet
-from benchmarks.harness import case, seconds, show_figure, show_ratio, threads
+from benchmarks.harness import cache_folder, case, seconds, show_figure, show_ratio, threads
 from knnrs.evaluate import recall_by_distance
 from knnrs.evaluate.timing import timed
 
@@ -21,6 +22,8 @@ TRIAL_QUERIES = 500
 # A setting that is this many times slower than its library's best so far is given up.
 HOPELESS = 1.3
 ROUNDS = 5
+# An index over its rows, by the bytes of a value.
+MOST_SIZES = {1: 2.2, 2: 1.7, 4: 1.5}
 
 
 class Tuned(NamedTuple):
@@ -87,7 +90,7 @@ def _ours(rows: np.ndarray) -> Iterator[Contender]:
     for kind, efforts in (knnrs.IvfIndex, EFFORTS), (knnrs.SashIndex, BEAMS):
         index, build_seconds = built(partial(kind, rows))
         size = len(pickle.dumps(index)) / rows.nbytes
-        show_figure(f"{kind.__name__} over its {rows.dtype} rows", size, at_most=_SIZES[rows.itemsize])
+        show_figure(f"{kind.__name__} over its {rows.dtype} rows", size, at_most=MOST_SIZES[rows.itemsize])
         yield Contender(
             kind.__name__,
             "",
@@ -95,9 +98,6 @@ def _ours(rows: np.ndarray) -> Iterator[Contender]:
             efforts,
             lambda queries, effort, index=index: index.search(queries, K, effort=effort)[1],
         )
-
-
-_SIZES = {1: 2.2, 2: 1.7, 4: 1.5}
 
 
 def _best_of_each_library(task: Task, contenders: Iterable[Contender]) -> dict[str, Tuned]:
@@ -112,11 +112,27 @@ def _best_of_each_library(task: Task, contenders: Iterable[Contender]) -> dict[s
     return {library: tuned for library, (_, tuned) in best.items()}
 
 
+def _best_peers(task: Task, data: AnnSet) -> dict[str, Tuned]:
+    """Trying every setting takes minutes, so the best are remembered beside the builds."""
+    record = cache_folder() / f"{data.name}-best-settings.json"
+    if not record.exists():
+        best = _best_of_each_library(task, data.peers(task.rows)).values()
+        record.write_text(
+            json.dumps({each.contender.library: [each.contender.setting, *each[1:]] for each in best})
+        )
+    settings = json.loads(record.read_text())
+    return {
+        each.library: Tuned(each, *settings[each.library][1:])
+        for each in data.peers(task.rows)
+        if each.setting in settings.get(each.library, [])
+    }
+
+
 def _race(data: AnnSet, batch_target: float = 2.5) -> None:
     task = Task(*data.load())
     with threads(1):
         ours = _best_of_each_library(task, _ours(task.rows))
-        peers = _best_of_each_library(task, data.peers(task.rows))
+        peers = _best_peers(task, data)
         for name, (contender, efforts, _) in (ours | peers).items():
             print(
                 f"{name} {contender.setting}: effort {efforts[-1]}, built in {contender.build_seconds:.1f} s"
