@@ -55,7 +55,6 @@ class Task:
     def tuned(self, contender: Contender, most_seconds: float = np.inf) -> Tuned | None:
         """None if the contender does not reach the recall within so long a query."""
         queries, efforts = self.queries_for(contender), list(contender.efforts)
-        first = 0
         for first, effort in enumerate(efforts):
             ids, elapsed = timed(partial(contender.search, queries[:TRIAL_QUERIES], effort))
             if self._recall(ids) >= RECALL - 0.01:
