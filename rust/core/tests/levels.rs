@@ -122,8 +122,16 @@ fn every_level_agrees_with_plain_loops() {
             let outcome = TestRunner::new(config).run(&shapes, |(queries, rows, width, k, seed)| {
                 // Narrow rows are often constant, and then have no correlation.
                 let width = if metric == Metric::Correlation { width.max(16) } else { width };
-                let (queries, rows) =
+                let (mut queries, rows) =
                     (random_rows(dtype, queries, width, seed), random_rows(dtype, rows, width, !seed));
+                // Even bytes have a step of their own.
+                if dtype == Dtype::U8 && seed % 3 == 0 {
+                    queries
+                        .values_mut::<u8>()
+                        .unwrap()
+                        .iter_mut()
+                        .for_each(|byte| *byte = (*byte & !1).max(2));
+                }
                 let matrix = naive_matrix(metric, queries.rows(), rows.rows());
                 for level in Level::available() {
                     println!("{} {} {}", level.name(), metric.name(), dtype.name());

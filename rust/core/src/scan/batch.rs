@@ -10,6 +10,8 @@ pub struct Batch<'a> {
     pub kernel: Kernel,
     /// The queries as they were given.
     pub rows: Rows<'a>,
+    /// Whether the words hold half of each byte. That spares the splitting of words, if all bytes are even.
+    pub is_halved: bool,
     words: Vec<u64>,
     stride: usize,
     /// The part of each query's scores that depends on no row.
@@ -29,11 +31,26 @@ impl<'a> Batch<'a> {
                 Lanes::F64 => bytemuck::cast_slice_mut(bytes).iter_mut().for_each(|x: &mut f64| *x = -*x),
             }
         }
-        let mut batch = Self { kernel, rows, words, stride, offsets: Vec::new() };
+        let mut batch = Self { kernel, rows, is_halved: false, words, stride, offsets: Vec::new() };
         if kernel.has_bias() {
             dispatch(&mut batch);
         }
         Ok(batch)
+    }
+
+    /// Whether this CPU scans for even bytes faster than for others.
+    pub fn gains_from_even_bytes() -> bool {
+        struct Splits;
+
+        impl Job for Splits {
+            type Output = bool;
+
+            fn run<S: Simd>(self) -> bool {
+                S::Ints::SPLITS_WORDS
+            }
+        }
+
+        dispatch(Splits)
     }
 
     #[inline(always)]
@@ -53,7 +70,7 @@ impl Job for &mut Batch<'_> {
 
     #[inline(always)]
     fn run<S: Simd>(self) {
-        let Batch { kernel, rows, words, stride, offsets } = self;
+        let Batch { kernel, rows, is_halved, words, stride, offsets } = self;
         let bytes: &mut [u8] = &mut bytemuck::cast_slice_mut(words)[..rows.len * *stride];
         offsets.reserve(rows.len);
         if kernel.bias() == Some(Bias::Popcount) {
@@ -71,7 +88,10 @@ impl Job for &mut Batch<'_> {
                 .push(if kernel.metric.is_squared() { squares } else { lift } - 2 * S::Ints::DOT_SHIFT * sum);
         }
         bytes.iter_mut().for_each(|byte| *byte ^= 128);
-        if S::Ints::SPLITS_WORDS {
+        *is_halved = S::Ints::SPLITS_WORDS && bytes.iter().fold(0, |all, byte| all | byte) & 1 == 0;
+        if *is_halved {
+            bytes.iter_mut().for_each(|byte| *byte = (*byte as i8 >> 1) as u8);
+        } else if S::Ints::SPLITS_WORDS {
             let split =
                 |word: &[u8; 4]| bytemuck::cast::<_, u64>([0, 2, 1, 3].map(|nth| i16::from(word[nth] as i8)));
             (*words, *stride) = (bytes.as_chunks().0.iter().map(split).collect(), 2 * *stride);

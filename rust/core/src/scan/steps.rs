@@ -90,6 +90,10 @@ step!(
     /// Squared distances of bytes, for rows that have no bias at hand.
     ByteSquaredL2: Ints; |total, row, query| total.add_squares(row.abs_diff(query))
 );
+step!(
+    /// [`ByteDot`] for a batch that has halved its queries.
+    HalvedByteDot: Ints, BIASED = true; |total, row, query| total.add_doubled_dot(row, query)
+);
 step!(ByteL1: Ints, HEAVY = true; |total, row, query| total.add_bytes(row.abs_diff(query)));
 step!(Hamming: Ints, HEAVY = V::LANES < 16; |total, row, query| total.add_popcount(row.xor(query)));
 step!(

@@ -6,7 +6,7 @@
 //! across lanes.
 
 use super::kernel::{Lanes, float_key};
-use super::steps::{ByteDot, ByteL1, Dot, Hamming, L1, Scalar, SquaredL2, Step};
+use super::steps::{ByteDot, ByteL1, Dot, HalvedByteDot, Hamming, L1, Scalar, SquaredL2, Step};
 use super::{BLOCK, Batch, GROUP, LONGEST_STRIP, STRIDE, Scores};
 use crate::buffer::LINE;
 use crate::metric::{Divisor, Formula};
@@ -59,7 +59,10 @@ pub fn score(batch: &Batch, queries: &[u32], blocks: &[u8], ahead: &mut &[u8], s
         }};
     }
     match (kernel.lanes, kernel.metric.formula()) {
-        (Lanes::U8, Formula::SquaredL2(_) | Formula::NegatedDot) => run!(ByteDot, Ints),
+        (Lanes::U8, Formula::SquaredL2(_) | Formula::NegatedDot) => match batch.is_halved {
+            true => run!(HalvedByteDot, Ints),
+            false => run!(ByteDot, Ints),
+        },
         (Lanes::U8, Formula::L1) => run!(ByteL1, Ints),
         (Lanes::U8, Formula::Hamming(_)) => run!(Hamming, Ints),
         (Lanes::F32, Formula::SquaredL2(_)) => run!(SquaredL2, F32),

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use super::bound::Bound;
 use crate::metric::Norm;
 use crate::rows::Element;
-use crate::scan::{Kernel, Lanes, WIDEST_BYTES, dot, norm_of_difference, normalize};
+use crate::scan::{Batch, Kernel, Lanes, WIDEST_BYTES, dot, norm_of_difference, normalize};
 use crate::simd::{Floats, Job, Simd, dispatch, vectorized};
 use crate::{CowRows, Dtype, Matrix, Metric, Result, Rows, parallel, random, with_element};
 
@@ -26,6 +26,9 @@ pub struct ScalarQuantizer {
     step: f64,
     #[serde(rename = "spread")]
     pub distortion: Distortion,
+    /// Whether the queries of exact searches are rounded to even codes, on a CPU that scans faster for those.
+    #[serde(default)]
+    pub evens_queries: bool,
 }
 
 /// The worst case over the encoded rows, in steps.
@@ -51,8 +54,13 @@ impl ScalarQuantizer {
         if !(NARROWEST..=WIDEST_BYTES).contains(&rows.width) || rows.len == 0 {
             return Ok(None);
         }
-        let mut quantizer =
-            Self { metric, offsets: vec![0.0; rows.width], step: 1.0, distortion: Distortion::default() };
+        let mut quantizer = Self {
+            metric,
+            offsets: vec![0.0; rows.width],
+            step: 1.0,
+            distortion: Distortion::default(),
+            evens_queries: false,
+        };
         if !metric.normalizes_rows() && rows.fits(Dtype::U8) {
             return Ok(Some(quantizer));
         }
@@ -92,7 +100,10 @@ impl ScalarQuantizer {
         let targets = codes.values_mut::<u8>()?.chunks_mut(rows.task_len() * rows.width);
         let tasks = targets.zip(parallel::ranges(rows.len, rows.task_len()));
         let distortions = parallel::map(tasks, |(codes, range)| {
-            Ok(self.round(rows.slice(range), codes).into_iter().fold(Distortion::default(), Distortion::join))
+            Ok(self
+                .round(rows.slice(range), codes, false)
+                .into_iter()
+                .fold(Distortion::default(), Distortion::join))
         })?;
         Ok((codes, distortions.into_iter().fold(Distortion::default(), Distortion::join)))
     }
@@ -104,7 +115,8 @@ impl ScalarQuantizer {
             let bounds = dispatch(RoundForProducts { quantizer: self, queries, codes: codes.values_mut()? });
             return Ok((codes, bounds, 0));
         }
-        let distortions = self.round(queries, codes.values_mut()?);
+        let to_even = self.evens_queries && !is_approximate && Batch::gains_from_even_bytes();
+        let distortions = self.round(queries, codes.values_mut()?, to_even);
         let bound = |distortion: &Distortion| {
             let absolute = (distortion.error + self.distortion.error) * self.step;
             // What is clipped to the range is no random error.
@@ -126,7 +138,8 @@ impl ScalarQuantizer {
             return Ok((CowRows::Borrowed(rows), vec![0.0; rows.len]));
         }
         let mut codes = Matrix::zeroed(Dtype::U8, rows.len, rows.width)?;
-        let errors = self.round(rows, codes.values_mut()?).into_iter().map(|distortion| distortion.error);
+        let errors =
+            self.round(rows, codes.values_mut()?, false).into_iter().map(|distortion| distortion.error);
         Ok((CowRows::Owned(codes), errors.collect()))
     }
 
@@ -175,13 +188,14 @@ impl ScalarQuantizer {
     }
 
     /// Writes the nearest code of each row, and returns each row's own distortion.
-    fn round(&self, rows: Rows, codes: &mut [u8]) -> Vec<Distortion> {
+    fn round(&self, rows: Rows, codes: &mut [u8], to_even: bool) -> Vec<Distortion> {
         let mut distortions = Vec::with_capacity(rows.len);
         self.in_runs(rows, |first, rows| {
             dispatch(Round {
                 quantizer: self,
                 rows,
                 codes: &mut codes[first * rows.width..],
+                to_even,
                 distortions: &mut distortions,
             });
         });
@@ -210,6 +224,7 @@ struct Round<'a> {
     quantizer: &'a ScalarQuantizer,
     rows: Rows<'a>,
     codes: &'a mut [u8],
+    to_even: bool,
     distortions: &'a mut Vec<Distortion>,
 }
 
@@ -225,7 +240,7 @@ impl Job for Round<'_> {
 impl Round<'_> {
     #[inline(always)]
     fn each<V: Floats<Scalar = f64>, T: Element>(self) {
-        let Self { quantizer, rows, codes, distortions } = self;
+        let Self { quantizer, rows, codes, to_even, distortions } = self;
         let (width, per_step, norm) = (rows.width, 1.0 / quantizer.step, quantizer.metric.error_norm());
         let (mut steps, middle) =
             (vec![0.0; width], vec![128u8; if quantizer.metric.is_product() { width } else { 0 }]);
@@ -235,6 +250,11 @@ impl Round<'_> {
             {
                 *steps = (value.widened() - offset) * per_step;
                 *byte = u8::nearest(*steps);
+            }
+            if to_even {
+                code.iter_mut()
+                    .zip(&steps)
+                    .for_each(|(byte, steps)| *byte = u8::nearest(steps / 2.0).min(127) * 2);
             }
             // The arithmetic above rounds too.
             let error = norm_of_difference::<V, _, _>(norm, &steps, code) + width as f64 * 1e-12;
@@ -260,7 +280,8 @@ impl Job for RoundForProducts<'_> {
 
     #[inline(always)]
     fn run<S: Simd>(self) -> Vec<Bound> {
-        let Self { quantizer: ScalarQuantizer { metric, offsets, step, distortion }, queries, codes } = self;
+        let Self { quantizer: ScalarQuantizer { metric, offsets, step, distortion, .. }, queries, codes } =
+            self;
         let width = queries.width;
         let (mut query, mut rest, middle) = (vec![0.0f64; width], vec![0.0; width], vec![128u8; width]);
         let farthest = dot::<S::F64, _, _>(offsets, offsets).sqrt() + 255.0 * step * (width as f64).sqrt();

@@ -16,11 +16,13 @@ use super::{Filter, Goal, ScalarQuantizer};
 use crate::error::intact;
 use crate::file::{Reader, Writer};
 use crate::rows::MOST_ROWS;
-use crate::scan::{Kernel, Lanes, ScanInput, Tiles};
+use crate::scan::{Batch, Kernel, Lanes, ScanInput, Tiles};
 use crate::{Dtype, Matrix, Metric, Result, Rows};
 
 /// Scoring a row precisely costs about as much as this many rows in the float tile.
 const RESCORE_COST: usize = 14;
+/// Queries with even codes save at least the time of one row in so many of the float tile.
+const EVEN_CODES_GAIN: usize = 16;
 const TRIAL_QUERIES: usize = 6;
 /// With fewer rows than this, encoding the queries costs more than quantising saves.
 const FEWEST_QUANTIZED: usize = 512;
@@ -91,16 +93,21 @@ impl<'a> Table<'a> {
 
         let numbers: Vec<u32> =
             (0..TRIAL_QUERIES).map(|n| ((2 * n + 1) * rows.len / (2 * TRIAL_QUERIES)) as u32).collect();
-        let quantized = Table { tiles: Some(&tiles), quantizer: Some(&quantizer), ..*self };
-        let all_queries: Vec<u32> = (0..TRIAL_QUERIES as u32).collect();
-        let goal = Goal::Nearest(k + 1);
-        let rescored =
-            Pass::run(quantized, rows.gather(&numbers)?.rows(), goal, Filter::everything(), |pass| {
+        let (trial_queries, all_queries) = (rows.gather(&numbers)?, Vec::from_iter(0..TRIAL_QUERIES as u32));
+        let rescoring_cost = |quantizer: &ScalarQuantizer| {
+            let quantized = Table { tiles: Some(&tiles), quantizer: Some(quantizer), ..*self };
+            Pass::run(quantized, trial_queries.rows(), Goal::Nearest(k + 1), Filter::everything(), |pass| {
                 pass.scan(0..rows.len, 0..0, &all_queries)?;
                 pass.drain()?;
-                Ok(pass.rescored() / TRIAL_QUERIES)
-            })?;
-        Ok((rescored.saturating_sub(k) * RESCORE_COST < rows.len * 3 / 4).then_some((quantizer, tiles)))
+                Ok((pass.rescored() / TRIAL_QUERIES).saturating_sub(k) * RESCORE_COST)
+            })
+        };
+        let cost = rescoring_cost(&quantizer)?;
+        if cost < rows.len / EVEN_CODES_GAIN && self.metric.is_squared() && Batch::gains_from_even_bytes() {
+            quantizer.evens_queries = true;
+            quantizer.evens_queries = rescoring_cost(&quantizer)? < cost + rows.len / EVEN_CODES_GAIN;
+        }
+        Ok((cost < rows.len * 3 / 4).then_some((quantizer, tiles)))
     }
 }
 

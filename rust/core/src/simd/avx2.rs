@@ -81,6 +81,9 @@ impl<const VNNI: bool> Ints for Avx2<VNNI> {
         fn add_half_dot(self, unsigned: Self, signed: Self) -> Self {
             if VNNI { self.add_dot(unsigned, signed) } else { self.add(Self(_mm256_madd_epi16(unsigned.0, signed.0))) }
         }
+        fn add_doubled_dot(self, unsigned: Self, signed: Self) -> Self {
+            self.add(Self(_mm256_madd_epi16(_mm256_maddubs_epi16(unsigned.0, signed.0), _mm256_set1_epi16(2))))
+        }
         fn look_up(self, table: &[u8; 16]) -> Self {
             Self(_mm256_shuffle_epi8(_mm256_broadcastsi128_si256(bytemuck::cast(*table)), self.0))
         }

@@ -128,6 +128,12 @@ pub trait Ints: Vector<Scalar = i32> {
         self.add_dot(unsigned, signed)
     }
 
+    /// [`Self::add_dot`] with twice the signed bytes, which lie from -64 to 63. It needs no splitting.
+    #[inline(always)]
+    fn add_doubled_dot(self, unsigned: Self, signed: Self) -> Self {
+        self.add_dot(unsigned, signed).add_dot(unsigned, signed)
+    }
+
     /// Replaces each byte, which is below 16, by that entry of the table.
     #[inline(always)]
     fn look_up(self, table: &[u8; 16]) -> Self {
