@@ -19,8 +19,8 @@ const DEAR_ROUND: f64 = 0.6;
 /// Between the two, every so many queries try it first.
 const PILOT_STEP: usize = 16;
 const FEWEST_PILOTS: usize = 4;
-/// Keeping one more of the nearest rows costs as much as scoring so many bytes.
-const HIT_BYTES: usize = 20_000;
+/// Keeping one more of the nearest rows costs as much as scanning so many bytes of packed rows.
+const HIT_BYTES: usize = 80_000;
 
 #[derive(Clone, Copy)]
 pub struct FilteredSearch<'a> {
@@ -42,8 +42,8 @@ impl FilteredSearch<'_> {
         let round = |queries: Queries| {
             index.through(structure, queries, k, effort, Filter { depth: Some(depth as usize + 2), ..filter })
         };
-        let cost = structure.cost_in_batch(table, effort, count) as f64
-            + depth * (HIT_BYTES / table.kernel().pair_work(table.width)) as f64;
+        let cost =
+            structure.cost_in_batch(table, effort, count) as f64 + depth * (HIT_BYTES / table.width) as f64;
         let price = cost / index.scan_cost(count, filter);
         let pilots: Vec<u32> = (0..count as u32).step_by(PILOT_STEP).collect();
         let pays = if share > NEARLY_ALL || price < CHEAP_ROUND {
