@@ -64,7 +64,12 @@ class Extrema(NamedTuple):
     @property
     def diameters(self) -> Floats:
         """Each point's size, in pixels of the first octave."""
-        return np.ldexp(2 * self.sigmas, self.octaves)
+        return np.asarray(2 * self.sigmas * self.spacings)
+
+    @property
+    def spacings(self) -> Floats:
+        """How many pixels of the first octave lie between two of the point's."""
+        return (1 << self.octaves).astype(np.float32)
 
     def take(self, rows: NDArray[np.int64]) -> "Extrema":
         return Extrema._make(column.take(rows, axis=0) for column in self)
@@ -126,7 +131,8 @@ class ScaleSpace:
 
     def circles(self, points: Extrema, width: int, height: int) -> Floats:
         """Each point's x, y and diameter, shaped (n, 3), in a picture of this size."""
-        scale = np.divide((width, height), self._size)
-        centres = (np.ldexp(points.xy, points.octaves[:, None]) + 0.5) * scale - 0.5
-        diameters = points.diameters * math.sqrt(scale.prod())
-        return np.column_stack([centres, diameters]).astype(np.float32)
+        across, down = width / self._size[0], height / self._size[1]
+        x, y = points.xy.T * points.spacings + 0.5
+        return np.column_stack(
+            [x * across - 0.5, y * down - 0.5, points.diameters * math.sqrt(across * down)]
+        )

@@ -44,19 +44,26 @@ def dominant_angles(space: ScaleSpace, points: Extrema) -> tuple[NDArray[np.int6
     if not len(upright):
         return np.empty(0, np.int64), upright
     histograms = space.gradient_histograms(points, upright, _ANGLE_STEP, _ANGLE_WEIGHTS, _ANGLE_BINS)[:, 0, 0]
-    reach = _SMOOTHING.size // 2
-    wrapped = cv2.copyMakeBorder(histograms, 0, 0, reach, reach, cv2.BORDER_WRAP)
-    smooth = cv2.filter2D(wrapped, -1, _SMOOTHING)[:, reach:-reach]
-    high = smooth >= _PEAK_SHARE * cv2.reduce(smooth, 1, cv2.REDUCE_MAX)
-    rows, bins = np.divmod(np.flatnonzero(high), _ANGLE_BINS)
-    before, height, after = (smooth[rows, (bins + shift) % _ANGLE_BINS] for shift in (-1, 0, 1))
-    peaks = np.flatnonzero((height > before) & (height >= after))
-    peaks = peaks[np.lexsort((-height[peaks], rows[peaks]))]
-    peaks = peaks[np.arange(len(peaks)) - np.searchsorted(rows[peaks], rows[peaks]) < _MOST_ANGLES]
-    rise, fall = (height - before)[peaks], (height - after)[peaks]
+    # One more bin at each end gives every bin both its neighbours, in one flat array.
+    margin = _SMOOTHING.size // 2 + 1
+    smooth = cv2.filter2D(
+        cv2.copyMakeBorder(histograms, 0, 0, margin, margin, cv2.BORDER_WRAP), -1, _SMOOTHING
+    )
+    smooth[:, : margin - 1] = smooth[:, 1 - margin :] = 0
+    highest = np.take_along_axis(smooth, smooth.argmax(axis=1, keepdims=True), axis=1)
+    high, flat = (smooth >= _PEAK_SHARE * highest), smooth.ravel()
+    high[:, :margin] = high[:, -margin:] = False
+    peaks = np.flatnonzero(high.ravel()[1:-1] & (flat[1:-1] > flat[:-2]) & (flat[1:-1] >= flat[2:])) + 1
+    rows = peaks // smooth.shape[1]
+    # Each point's peaks stay together, the highest first.
+    peaks = peaks[np.argsort(2 * rows - flat[peaks] / highest[rows, 0].astype(float), kind="stable")]
+    (kept,) = np.nonzero(rows != np.append([-1] * _MOST_ANGLES, rows)[: len(rows)])
+    peaks, rows = peaks[kept], rows[kept]
+    rise, fall = flat[peaks] - flat[peaks - 1], flat[peaks] - flat[peaks + 1]
     # The top of the parabola through three bins. Bins run anticlockwise.
-    places = bins[peaks] + (rise - fall) / (2 * (rise + fall))
-    return rows[peaks], (-360 / _ANGLE_BINS * places % 360).astype(np.float32) % 360
+    places = peaks - rows * smooth.shape[1] - margin + (rise - fall) / (2 * (rise + fall))
+    angles = (360 - 360 / _ANGLE_BINS * places).astype(np.float32)
+    return rows, np.where(angles < 360, angles, angles - 360)
 
 
 def descriptor_histograms(space: ScaleSpace, points: Extrema, angles: Floats) -> Floats:
