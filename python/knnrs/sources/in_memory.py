@@ -28,6 +28,8 @@ from knnrs.sources.walk import Exclusions, Listing, describe
 
 # Decoding goes by content. The suffix only has a picture that fails listed as skipped.
 _SUFFIX = ".ppm"
+# tarfile's own 16 KiB make writing several times slower.
+_WRITTEN_AT_ONCE = 1 << 22
 
 
 @dataclass(frozen=True)
@@ -62,7 +64,7 @@ class InMemorySource(ArchiveSource):
 
     def _write(self, images: Iterable[ImageSource], paths: list[Path] | None) -> None:
         rows = count()
-        with tarfile.open(self.root, "w") as archive:
+        with tarfile.TarFile(self.root, "w", copybufsize=_WRITTEN_AT_ONCE) as archive:
             for image, row in zip(track(images, "Copying pictures"), rows, strict=False):
                 if paths is not None and row == len(paths):
                     raise ValueError(f"there are more images than the {len(paths)} names")

@@ -92,11 +92,12 @@ class MemberIngest:
 
     def _read(self, archives: Mapping[str, Stamp], needs: Callable[[str], bool]) -> None:
         sent: deque[list[bytes]] = deque()
+        with_heif = reads_heif()
 
         def tasks(advance: Advance) -> Iterator[tuple[Callable[[], list[Reading]], int]]:
             for kinds, members in self._batches(self._new_members(archives, needs, advance)):
                 sent.append([member.digest for member in members])
-                task = partial(extract_members, [kind.key for kind in kinds], reads_heif(), members)
+                task = partial(extract_members, [kind.key for kind in kinds], with_heif, members)
                 yield task, sum(len(member.data) for member in members)
 
         with (

@@ -13,7 +13,7 @@ from typing import TypeVar
 from knnrs.errors import UnreadableImageError
 from knnrs.images.source import location_of
 from knnrs.sources.archives.member import Member
-from knnrs.sources.archives.names import split_path
+from knnrs.sources.archives.names import has_random_access, split_path
 from knnrs.sources.archives.scan import scan
 from knnrs.sources.archives.spool import Spool
 
@@ -56,6 +56,12 @@ def in_reading_order(pictures: Iterable[File]) -> Iterator[tuple[File, Path | by
         else:
             yield picture, picture
     yield from ((members[path], data) for path, data in read_members(members))
+
+
+def are_quickly_read(paths: Iterable[Path]) -> bool:
+    """Whether `read_member` reads these members in any order without going through an archive again."""
+    archives = {place[0] for path in paths if (place := split_path(location_of(path)))}
+    return len(archives) <= _OPEN_ARCHIVES and all(has_random_access(each.name) for each in archives)
 
 
 def read_member(archive: Path, name: str) -> bytes:

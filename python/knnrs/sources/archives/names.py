@@ -22,6 +22,10 @@ def is_parquet(name: str) -> bool:
     return name.lower().endswith(PARQUET_SUFFIXES)
 
 
+def has_random_access(name: str) -> bool:
+    return name.lower().endswith((".tar", *ZIP_SUFFIXES))
+
+
 def file_of(name: str) -> str:
     """For a name in a catalogue, that of the file on disk: a member's archive, or else the name itself."""
     return name.partition(WITHIN)[0]
