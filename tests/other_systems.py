@@ -5,6 +5,8 @@ import contextlib
 import errno
 import io
 import os
+import sys
+import types
 from pathlib import Path
 
 import pytest
@@ -93,3 +95,18 @@ def keep_mapped_files(monkeypatch):
         real_unlink(path, dir_fd=dir_fd)
 
     monkeypatch.setattr(os, "unlink", unlink)
+
+
+def with_macos_attributes(monkeypatch):
+    """The xattr package runs on Linux too, where the system wants every name to begin with "user."."""
+    xattr = pytest.importorskip("xattr")
+    if sys.platform == "darwin":
+        return xattr
+    stand_in = types.SimpleNamespace(
+        listxattr=lambda path: [name.removeprefix("user.") for name in xattr.listxattr(path)],
+        getxattr=lambda path, name: xattr.getxattr(path, f"user.{name}"),
+        setxattr=lambda path, name, value: xattr.setxattr(path, f"user.{name}", value),
+    )
+    monkeypatch.setitem(sys.modules, "xattr", stand_in)
+    monkeypatch.setattr(platforms, "sys", types.SimpleNamespace(platform="darwin"))
+    return stand_in

@@ -51,11 +51,29 @@ def ctime_is_creation_time() -> bool:
 
 
 def extended_attributes(path: Path) -> dict[str, bytes]:
-    """Those that users and their programs set. Python reads only Linux's."""
-    if sys.platform == "linux":
-        with suppress(OSError):  # The file system has none.
+    """Those that users and their programs set. Windows keeps a picture's tags within the file."""
+    with suppress(OSError):  # The file system has none.
+        if sys.platform == "linux":
             return {name: os.getxattr(path, name) for name in os.listxattr(path) if name.startswith("user.")}
+        if sys.platform == "darwin":
+            import xattr
+
+            found = {}
+            for name in xattr.listxattr(os.fspath(path)):
+                with suppress(PermissionError):  # The system keeps some to itself.
+                    found[name] = xattr.getxattr(os.fspath(path), name)
+            return found
     return {}
+
+
+def copy_extended_attributes(source: Path, target: Path) -> None:
+    """Those that the target can take. On Linux this is left to `shutil.copystat`."""
+    if sys.platform == "darwin":
+        import xattr
+
+        for name, value in extended_attributes(source).items():
+            with suppress(OSError):
+                xattr.setxattr(os.fspath(target), name, value)
 
 
 @contextmanager

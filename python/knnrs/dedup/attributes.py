@@ -5,14 +5,19 @@ from pathlib import Path
 
 from knnrs.platforms import extended_attributes
 
-# Browsers, sync clients, file servers and checksum tools write these for themselves.
+# Systems, browsers, sync clients, file servers and checksum tools write these for themselves.
 _BOOKKEEPING = re.compile(
     r"user\.(xdg\.(origin|referrer)\.|com\.dropbox\.|DOSATTRIB|SAMBA_PAI|shatag\.|checksum\.|mime_type)"
+    r"|com\.apple\.(quarantine|lastuseddate|macl|provenance|cscachefs|fileprovider\.)"
+    r"|com\.apple\.metadata:(kMDItemWhereFroms|kMDItemDownloadedDate|kMDLabel_)"
+    r"|com\.(dropbox|google\.drivefs)\."
 )
 _WORDS = {
     "user.xdg.tags": "a file manager's tags",
     "user.xdg.comment": "a file manager's comment",
     "user.baloo.rating": "a file manager's rating",
+    "com.apple.metadata:_kMDItemUserTags": "the Finder's tags",
+    "com.apple.metadata:kMDItemFinderComment": "the Finder's comment",
 }
 
 

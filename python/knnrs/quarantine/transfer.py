@@ -10,7 +10,7 @@ from pathlib import Path
 
 from knnrs.dedup.attributes import lacking_attributes
 from knnrs.dedup.same_bytes import sha256_of
-from knnrs.platforms import sync_folder
+from knnrs.platforms import copy_extended_attributes, sync_folder
 from knnrs.quarantine.journal import Entry
 
 
@@ -52,6 +52,8 @@ def _finish_copy(source: Path, copy: Path, entry: Entry) -> None:
     content = content_of(copy)
     if content != content_of(source):
         raise OSError("its copy differs from it")
+    if not copy.is_symlink():
+        copy_extended_attributes(source, copy)
     shutil.copystat(source, copy, follow_symlinks=False)
     if not copy.is_symlink() and lacking_attributes(source, copy):
         raise OSError("the other file system cannot hold its extended attributes")
