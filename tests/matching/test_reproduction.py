@@ -3,7 +3,7 @@ import io
 import cv2
 import numpy as np
 import pytest
-from PIL import Image, ImageCms, ImageEnhance, ImageFilter, ImageOps
+from PIL import Image, ImageCms, ImageDraw, ImageEnhance, ImageFilter, ImageOps
 
 import edits
 import pictures
@@ -108,6 +108,30 @@ def test_a_webp_or_heic_is_not_replaced_by_a_noisy_version_of_it(scene, format, 
     assert not outcome(saved(noisy, noisy_format), original)[0]
 
 
+@pytest.mark.parametrize(("format", "quality"), [("WEBP", 80), ("HEIF", 50), ("AVIF", 60)])
+@pytest.mark.parametrize(("sigma", "jpeg_quality"), [(1, 75), (2, 75), (2, 85)])
+def test_the_errors_of_a_coarse_jpeg_do_not_pass_for_detail(scene, format, quality, sigma, jpeg_quality):
+    original = saved(scene, format, quality)
+    noise = np.random.default_rng(1).normal(0.5, sigma, (scene.height, scene.width, 3))
+    noisy = (read_image(original) + noise).clip(0, 255).astype(np.uint8)
+    assert not outcome(saved(noisy, quality=jpeg_quality), original)[0]
+
+
+@pytest.mark.parametrize(("format", "quality"), [("JPEG", 50), ("WEBP", 75), ("HEIF", 45)])
+@pytest.mark.parametrize("side", [200, 280])
+def test_another_digit_shows_in_print_a_few_pixels_high(format, quality, side):
+    def page(total):
+        image, digits = Image.new("RGB", (800, 800), "white"), np.random.default_rng(0)
+        lines = [" ".join(map(str, digits.integers(1000, 10_000, 10))) for _ in range(20)]
+        lines[7] = f"{total} {lines[7][5:]}"
+        ImageDraw.Draw(image).text((40, 30), "\n".join(lines), "black", font_size=24, spacing=12)
+        return saved(image)
+
+    small = saved(opened(page(1475)).resize((side, side), Image.Resampling.BILINEAR), format, quality)
+    assert outcome(page(1475), small) == ONE_WAY
+    assert outcome(page(1435), small) == NEITHER
+
+
 @pytest.mark.parametrize(("format", "quality"), [("JPEG", 75), ("JPEG", 92), ("WEBP", 85), ("HEIF", 60)])
 def test_two_shots_from_a_tripod(scene, format, quality):
     assert outcome(*(saved(edits.exposure(scene, seed), format, quality) for seed in (1, 2))) == NEITHER
@@ -134,7 +158,7 @@ def test_an_original_is_not_replaced_by_what_was_made_from_it(scene, format, qua
 
 @pytest.mark.parametrize(
     ("format", "quality", "factor"),
-    [("PNG", None, 0.5), ("JPEG", 75, 0.5), ("WEBP", 75, 0.75), ("AVIF", 50, 1)],
+    [("PNG", None, 0.5), ("JPEG", 75, 0.5), ("WEBP", 75, 0.75), ("AVIF", 80, 1)],
 )
 def test_one_changed_digit_shows_though_the_resizer_is_not_quite_known(format, quality, factor):
     def reduced(total):

@@ -32,6 +32,9 @@ class LatticeFit(NamedTuple):
 
     near: float = 0.5  # The share within a quarter step: a half for the source, and more for a descendant.
     outside: float = 0.0  # The share beyond half a step, which cannot have been rounded to the JPEG's.
+    # Of the large ones, the share within a quarter step or beyond three quarters. Slight noise on the source
+    # leaves that at a half, and a later codec's bell-shaped errors make it more.
+    bell_shaped: float = 0.5
 
 
 class Encoding(NamedTuple):
@@ -73,7 +76,13 @@ class Encoding(NamedTuple):
         unclipped = used & blocks[2].all(axis=1, keepdims=True)  # Clipping moves a block off the lattice.
         gaps = np.abs(ours - theirs)
         near, outside = (gaps < steps / 4)[used].sum(), (gaps > steps / 2 + _ROUNDING)[unclipped].sum()
-        return LatticeFit((near + _PRIOR / 2) / (used.sum() + _PRIOR), outside / (unclipped.sum() + _PRIOR))
+        large = unclipped & (np.abs(ours) > 1.5 * steps)  # Noise alone lifts many to the first step.
+        bell_shaped = (np.abs(gaps - steps / 2) > steps / 4)[large].sum()
+        return LatticeFit(
+            (near + _PRIOR / 2) / (used.sum() + _PRIOR),
+            outside / (unclipped.sum() + _PRIOR),
+            (bell_shaped + _PRIOR / 2) / (large.sum() + _PRIOR),
+        )
 
 
 _FLAT = [Encoding(((1, *[step] * 63),)) for step in sorted({round(1.125**power) for power in range(48)})]
@@ -101,7 +110,7 @@ def jpeg_of_equal_error(pixels: Pixels, other: Pixels) -> tuple[Pixels, int]:
     frequencies and keeps means. Its blocks are offset, or they might fit those of an earlier JPEG.
     """
     shifted, other = (np.pad(each, ((3, 0), (3, 0), (0, 0)), "edge") for each in (pixels, other))
-    rows = _sampled_rows(shifted)
+    rows = sampled_rows(shifted)
     sample, grey = shifted[rows], cv2.cvtColor(shifted[rows], cv2.COLOR_RGB2GRAY)
 
     def error(version: Pixels) -> float:
@@ -115,7 +124,7 @@ def jpeg_of_equal_error(pixels: Pixels, other: Pixels) -> tuple[Pixels, int]:
 
 def webps_of_length(pixels: Pixels, length: int) -> Iterator[Pixels]:
     """The pixels of a few WebPs, ever nearer this length. Their loop filter smears edges as no JPEG does."""
-    sample, tried = pixels[_sampled_rows(pixels)], list[int]()
+    sample, tried = pixels[sampled_rows(pixels)], list[int]()
     sample_length = cache(lambda quality: len(_saved(sample, "WEBP", quality=quality)))
     wanted = length * len(sample) / len(pixels)
     while (quality := bisect.bisect_left(range(100), wanted, key=sample_length)) not in tried and len(
@@ -126,7 +135,8 @@ def webps_of_length(pixels: Pixels, length: int) -> Iterator[Pixels]:
         wanted = length * sample_length(quality) / len(data)
 
 
-def _sampled_rows(pixels: Pixels) -> NDArray[np.bool_]:
+def sampled_rows(pixels: Pixels) -> NDArray[np.bool_]:
+    """Bands of whole JPEG blocks from all over a picture."""
     return np.asarray(
         np.arange(len(pixels)) // (2 * BLOCK) % (pixels[..., 0].size // _SAMPLE_PIXELS + 1) == 0
     )

@@ -20,6 +20,8 @@ from knnrs.matching import thresholds
 from knnrs.matching.lazy_image import LazyImage
 
 _BAND_PIXELS = 1 << 15  # So many floats at a time fit the cache.
+_STROKE_SIGMA = 0.8  # This blur leaves the stroke of a tiny digit, and takes out most ringing.
+_MARK_PIXELS = 200  # Those of a few such digits.
 _EDGE = cv2.BORDER_REFLECT
 
 
@@ -78,6 +80,8 @@ def _reproduce(source: Pixels, own: Pixels, encoding: Encoding) -> Reproduction:
 
 def _within_tolerance(pictures: list[Pixels], encoding: Encoding, reduced: bool) -> bool:
     """`pictures` are the file, the resized keeper, and that once encoded."""
+    if encoding.lossy_bytes and _has_lone_peak(*pictures):
+        return False
     height, width = pictures[0].shape[:2]
     band = max(_BAND_PIXELS // width // BLOCK, 2) * BLOCK
     bands = ([each[top : top + band] for each in pictures] for top in range(0, height, band))
@@ -106,6 +110,20 @@ def _within_tolerance(pictures: list[Pixels], encoding: Encoding, reduced: bool)
     bias, encoding_bias, tolerance = (cv2.blur(each, (5, 5)) for each in (bias, encoding_bias, tolerance))
     unbiased = (np.abs(bias) - np.abs(encoding_bias) <= tolerance).all()
     return bool(unbiased and excess.max() <= thresholds.BLOCK_EXCESS and excess.mean((0, 1)).max() <= most)
+
+
+def _has_lone_peak(own: Pixels, resized: Pixels, encoded: Pixels) -> bool:
+    """A codec errs alike in many places, so one worse place is a change, even if small beside its block."""
+    ours, theirs, source = (cv2.cvtColor(each, cv2.COLOR_RGB2GRAY) for each in (own, encoded, resized))
+    errors, encoding_errors = (
+        np.abs(cv2.GaussianBlur(cv2.subtract(each, source, dtype=cv2.CV_32F), (5, 5), _STROKE_SIGMA))
+        for each in (ours, theirs)
+    )
+    peak = errors.max()
+    is_lone = np.count_nonzero(errors > peak / thresholds.PEAK_EXCESS) < _MARK_PIXELS
+    return bool(
+        is_lone and peak > (1 + thresholds.MODEL_ERROR) * encoding_errors.max() + thresholds.PEAK_LEVELS
+    )
 
 
 def _block_statistics(pictures: list[Pixels], encoding: Encoding) -> NDArray[Any]:

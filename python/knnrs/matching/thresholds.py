@@ -21,9 +21,12 @@ BLOCK_EXCESS = 1.8  # In the worst block. Copies stay near 1, and a changed digi
 MEAN_EXCESS = 0.2  # Over the picture. A second shot from a tripod, with noise of 2 levels, is above 0.5.
 REDUCED_MEAN_EXCESS = 0.75  # The same after a reduction, where an untried filter errs everywhere.
 PATCH_SHARE = 0.02  # If all but this share of the blocks come out exactly, those were altered.
+PEAK_EXCESS = 2.3  # A codec's worst error is seldom this many times that of its next few worst places.
+PEAK_LEVELS = 3.0  # On plain pictures a codec has lone errors of a few levels, and a stroke has ten or more.
 RATE_EXCESS = 1.3  # A WebP or HEIF this much longer than an equally faithful JPEG holds something more.
 INHERITED_SHARE = 0.15  # A picture with this many more coefficients near a JPEG's lattice was made from it.
 OUTSIDE_SHARE = 0.05  # A picture with more of them outside a JPEG's quantiser cells is not its source.
+BELL_SHARE = 0.56  # A `bell_shaped` above that of a JPEG made from a noisy version, which is near a half.
 DETAIL_LOSS = 1.25  # Such a codec errs this much more in detail than on flat ground. Added noise gives 1.
 CLEAR_LEAD = 2.0  # An error is clearly less than another if it is this many times less.
 
