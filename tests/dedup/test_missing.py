@@ -50,6 +50,17 @@ def test_a_picture_is_replaced_by_its_bytes_or_by_its_source(card, library):
     }
 
 
+def test_hidden_files_need_their_bytes_unless_they_are_a_systems_own(card, library):
+    shutil.copy(library / "090.jpg", card / "a.jpg")
+    write(card / ".private/known.jpg", (library / "091.jpg").read_bytes())
+    pictures.save(card / ".private/only here.jpg", pictures.scene(3))
+    for name in (".picasa.ini", ".notes", ".DS_Store", "._a.jpg", ".Trashes/old.jpg", ".fseventsd/0"):
+        write(card / name, name.encode())
+    write(library / "2019/.notes", b".notes")
+    assert set(missing(card, library)) == {".private/only here.jpg", ".picasa.ini"}
+    assert set(missing(card, library, exclude=[".private"])) == {".picasa.ini"}
+
+
 def test_tags_and_sidecars_count(card, library):
     exif = Image.Exif()
     exif.get_ifd(ExifTags.IFD.GPSInfo).update({1: "N", 2: (50, 0, 0)})

@@ -8,6 +8,7 @@ import edits
 import pictures
 from knnrs import Collection
 from knnrs.dedup import verifier
+from knnrs.matching import descent
 from knnrs.matching.verdict import MatchResult
 
 
@@ -77,3 +78,20 @@ def test_each_frame_of_a_slow_video_is_compared_with_a_bounded_number_of_others(
     pairs = Collection.open(tmp_path / "a").pairs(Collection.open(tmp_path / "b"))
     assert len({pair.path for pair in pairs}) == 150
     assert len(compared) <= 300 * 24
+
+
+def test_lossless_pictures_that_only_look_alike_are_not_read(tmp_path, monkeypatch):
+    icon = np.asarray(Image.fromarray(pictures.scene(1)).resize((32, 32)))
+    marked = icon.copy()
+    marked[8:14, 8:14] = 255 - marked[8:14, 8:14]
+    for name, pixels in {"icon.png": icon, "same.bmp": icon, "marked.png": marked}.items():
+        Image.fromarray(pixels).save(tmp_path / name)
+    Image.fromarray(icon).save(tmp_path / "lossy.jpg", quality=90)
+    tested, reproduce = [], descent.reproduce
+    monkeypatch.setattr(descent, "reproduce", lambda *pair: tested.append(pair) or reproduce(*pair))
+    found = kinds(Collection.open(tmp_path).pairs())
+    assert found["icon", "same"] == found["icon", "lossy"] == "copy"
+    assert found.get(("icon", "marked")) != "copy"
+    lossless = [pair for pair in tested if all(each.is_plain_lossless for each in pair)]
+    assert lossless
+    assert all(np.array_equal(a.tiny_image, b.tiny_image) for a, b in lossless)

@@ -73,12 +73,16 @@ def find_missing(snapshot: Snapshot, library: Snapshot, executor: Executor | Non
     members = {
         path: int(snapshot.sizes[item]) for item in range(len(snapshot)) for path in snapshot.members(item)
     }
-    unread = [path for path in snapshot.unread_paths() if path.name != JOURNAL]
+    hidden = snapshot.hidden_paths()
+    unread = [path for path in sorted({*snapshot.unread_paths(), *hidden}) if path.name != JOURNAL]
     files = [path for path in (*pictures, *unread) if path not in members]
     paths = [*_without_sidecars(files, ours.sidecars), *members]
     # The files of a list lie anywhere, so its root does not keep them from replacing each other.
     listed = set() if all(map(Path.is_dir, snapshot.roots)) else set(map(os.path.realpath, files))
-    _add_same_bytes(set(paths).difference(pictures), library.unread_paths(), ours, theirs)
+    unread_in_library = library.unread_paths()
+    # A hidden picture is not indexed, so its bytes are looked for among the library's pictures too.
+    for_hidden = [*library.hidden_paths(), *_of_equal_size(hidden, library)] if hidden else []
+    _add_same_bytes(set(paths).difference(pictures), [*unread_in_library, *for_hidden], ours, theirs)
     twins = {item: twin for item, twin in enumerate(library.find(snapshot.digests).tolist()) if twin >= 0}
     ours.inspect(twins)
     theirs.inspect(twins.values())
@@ -98,7 +102,7 @@ def find_missing(snapshot: Snapshot, library: Snapshot, executor: Executor | Non
         return not (places.is_kept(path) or places.why_transient(path) or os.path.realpath(path) in listed)
 
     others = snapshot.unread_paths(members=True)
-    for path, size in unmatched_members(others, filter(may_replace, library.unread_paths())).items():
+    for path, size in unmatched_members(others, filter(may_replace, unread_in_library)).items():
         rows[path] = Missing(path, size, None, _WHOLE)
     shown = worth_listing(set(rows), [*members, *others], snapshot.skipped_paths())
     return Results((rows[path] for path in sorted(shown)), of=Missing)
@@ -112,6 +116,15 @@ def _without_sidecars(paths: Sequence[Path], sidecars: Sidecars) -> Iterator[Pat
             if not is_video(path.name) and not checked.isdisjoint(sidecars.owners(path)):
                 continue
         yield path
+
+
+def _of_equal_size(paths: Sequence[Path], library: Snapshot) -> list[Path]:
+    sizes = set()
+    for path in paths:
+        with suppress(OSError):
+            sizes.add(path.stat().st_size)
+    items = (item for item, size in enumerate(library.sizes.tolist()) if size in sizes)
+    return [path for item in items for path in library.files(item)]
 
 
 def _add_same_bytes(checked: set[Path], others: Sequence[Path], ours: Files, theirs: Files) -> None:

@@ -62,6 +62,7 @@ class PairVerifier:
         return self
 
     def __exit__(self, *exception: object) -> None:
+        self._members.close()
         self._cache.save()
 
     def key(self, a: int, b: int) -> ItemPair:
@@ -189,4 +190,5 @@ def _lazy_image(members: dict[str, bytes] | None, snapshot: Snapshot, item: int)
         snapshot.size(item),
         unpack_features(snapshot.features("sift")[item], max(snapshot.size(item))),
         snapshot.features("tiny_image").get(item, "cells")[0],
+        snapshot.is_plain_lossless(item),
     )

@@ -32,6 +32,8 @@ _STORED_NAMES = {"tiny_image": "glimpse"}
 FACTS_KEY = "facts-1"
 # Has an entry for each large JPEG that was decoded without a warning, which spares `duplicates` a decode.
 SOUND_KEY = "sound-1"
+# Has an entry for each picture that `is_plain_lossless`, which spares reading those that look alike.
+LOSSLESS_KEY = "lossless-1"
 
 
 class Predecessor(NamedTuple):

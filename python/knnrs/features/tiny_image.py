@@ -32,10 +32,12 @@ def standardised(tiny_images: NDArray[np.uint8]) -> NDArray[np.uint8]:
             [standardised(rows) for rows in np.array_split(tiny_images, len(tiny_images) // _BATCH + 1)]
         )
     cells = tiny_images.astype(np.float32)
-    mean, contrast = cells.mean(axis=-1, keepdims=True), cells.std(axis=-1, keepdims=True) + _FAINTEST
+    mean = cells.sum(axis=-1, keepdims=True) / SIDE**2
+    cells -= mean
+    contrast = np.sqrt(np.square(cells).sum(axis=-1, keepdims=True)) / SIDE + _FAINTEST
     # Where there is no pattern, the brightness is all there is to go by.
     level = 128 + (mean - 128) * _FAINTEST / contrast
-    return np.asarray(np.clip(level + (cells - mean) * (_SPREAD / contrast), 0, 255).round(), np.uint8)
+    return np.asarray(np.rint(level + cells * (_SPREAD / contrast)).clip(0, 255), np.uint8)
 
 
 def tiny_distance(a: NDArray[np.uint8], b: NDArray[np.uint8]) -> float:

@@ -50,6 +50,7 @@ class Picture:
     """Upright sRGB `pixels` (h, w, 3), perhaps shrunk from a picture of `width` x `height`.
 
     `is_sound_jpeg` says that the decoder, which reports any doubt about a JPEG's data, had none.
+    `is_plain_lossless` says that the file is a PNG, BMP or PPM with no colour profile.
     """
 
     pixels: NDArray[np.uint8]
@@ -58,6 +59,7 @@ class Picture:
     frames: int = 1
     format: str | None = None
     is_sound_jpeg: bool = False
+    is_plain_lossless: bool = False
 
     def shrunk(self, max_pixels: int | None) -> "Picture":
         """The picture averaged down to an area of at most `max_pixels`."""
@@ -142,7 +144,13 @@ def decode_file(file: IO[bytes], enough_pixels: int | None, name: str = "") -> P
             _rescale_shallow_color(image, file)
             pixels = sound_jpeg_pixels(image)
             picture = _from_image(image, enough_pixels, full_size, pixels)
-            picture = replace(picture, frames=count_frames(image), is_sound_jpeg=pixels is not None)
+            is_plain = image.format in ("PNG", "BMP", "PPM") and not image.info.get("icc_profile")
+            picture = replace(
+                picture,
+                frames=count_frames(image),
+                is_sound_jpeg=pixels is not None,
+                is_plain_lossless=is_plain,
+            )
             del image, pixels  # Its pixels go before their share of the budget does.
         return picture
 

@@ -71,7 +71,8 @@ def identify(header: bytes) -> str | None:
     if header[4:8] == b"ftyp" and header[8:12] in _HEIF_BRANDS and b"avif" not in header:
         return "HEIF"
     for name, plugin in _PLUGINS.items():
-        importlib.import_module(f"PIL.{plugin}ImagePlugin")
+        if name not in Image.OPEN:
+            importlib.import_module(f"PIL.{plugin}ImagePlugin")
         accepts = Image.OPEN[name][1]
         if accepts is not None and accepts(header) is True:
             return name

@@ -11,6 +11,7 @@ from itertools import islice
 import cv2
 import numpy as np
 
+from knnrs.images.encoding import sampled_rows
 from knnrs.images.resizers import detailed_rows, resized_versions
 from knnrs.images.samples import as_stored
 from knnrs.matching import thresholds
@@ -28,6 +29,10 @@ def reproduces(a: LazyImage, b: LazyImage) -> tuple[Proof, Proof]:
     """Whether `a` can stand in for `b`, and `b` for `a`. Both can only if each gives the other exactly."""
     if math.prod(a.size) < math.prod(b.size):
         return reproduces(b, a)[::-1]
+    # Lossless files of one size must be equal, so those that plainly are not need not be read.
+    must_be_equal = a.is_plain_lossless and b.is_plain_lossless and a.size == b.size
+    if must_be_equal and cv2.norm(a.tiny_image, b.tiny_image, cv2.NORM_INF) > thresholds.ROUNDING:
+        return Proof.NONE, Proof.NONE
     forth = reproduce(a, b)
     # An exact reduction of a picture that shows nothing of the JPEG's lattice needs no costly enlargement.
     if (
@@ -73,6 +78,11 @@ def _is_source(keeper: LazyImage, file: LazyImage, test: Reproduction, reverse: 
 
 def _differs_in_detail(keeper: LazyImage, file: LazyImage) -> bool:
     """A codec loses most where there is detail. Noise that was added afterwards is the same all over."""
+    if keeper.encoding.tables:  # A JPEG's own errors lie in the detail too.
+        own, other = (as_stored(each.pixels(), keeper.encoding.orientation) for each in (keeper, file))
+        rows = sampled_rows(own)
+        if keeper.encoding.lattice_fit(own[rows], other[rows]).bell_shaped < thresholds.BELL_SHARE:
+            return False
     fine, coarse = (cv2.cvtColor(each.pixels(), cv2.COLOR_RGB2GRAY) for each in (keeper, file))
     # At half the size, little is left of the keeper's own rounding.
     gaps = cv2.pyrDown(cv2.subtract(fine, coarse, dtype=cv2.CV_32F))
@@ -94,7 +104,7 @@ def _holds_more(keeper: LazyImage, file: LazyImage, miss: float) -> bool:
     if not keeper.encoding.tables:
         return bool(residual > max(miss / thresholds.CLEAR_LEAD, thresholds.ROUNDING))
     grey = cv2.convertScaleAbs(predicted.clip(0).reshape(own[rows].shape[:2]))
-    near, outside = keeper.encoding.lattice_fit(own[rows], np.dstack([grey] * 3))
+    near, outside, _ = keeper.encoding.lattice_fit(own[rows], np.dstack([grey] * 3))
     strays = outside > thresholds.OUTSIDE_SHARE and thresholds.CLEAR_LEAD * residual > unfiltered
     strays &= keeper.size == file.size or residual > thresholds.CLEAR_LEAD * miss
     return bool(strays or abs(near - 0.5) > thresholds.INHERITED_SHARE)

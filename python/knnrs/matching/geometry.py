@@ -1,6 +1,7 @@
 """Transforms between the pixels of two pictures, as 3 x 3 matrices, and the region that both show."""
 
 import math
+from collections.abc import Iterable
 from typing import Any
 
 import cv2
@@ -22,10 +23,10 @@ def corners(size: Size) -> Polygon:
     return np.asarray(np.multiply([(0, 0), (1, 0), (1, 1), (0, 1)], size) - 0.5)
 
 
-def resizing(source: Size, target: Size, offset: ArrayLike = (0, 0)) -> Matrix:
+def resizing(source: Size, target: Size, offset: Iterable[float] = (0, 0)) -> Matrix:
     """Takes a picture to the rectangle of size `target` whose first pixel is at `offset`."""
-    scales = np.divide(target, source)
-    return np.vstack([np.c_[np.diag(scales), (scales - 1) / 2 + offset], (0, 0, 1)])
+    across, down, (left, top) = target[0] / source[0], target[1] / source[1], offset
+    return np.array([[across, 0, (across - 1) / 2 + left], [0, down, (down - 1) / 2 + top], [0, 0, 1]])
 
 
 def scale_of(transform: Matrix) -> float:

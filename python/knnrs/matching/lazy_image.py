@@ -24,13 +24,17 @@ from knnrs.parallel import cached_property
 
 @dataclass(eq=False)
 class LazyImage:
-    """A picture of this `digest`, `size` and features. `load` gives its file's bytes or its pixels."""
+    """A picture of this `digest`, `size` and features. `load` gives its file's bytes or its pixels.
+
+    `is_plain_lossless` is as in `Picture`, and may be left False.
+    """
 
     load: Callable[[], bytes | Picture]
     digest: bytes
     size: tuple[int, int]
     features: Features
     tiny_image: NDArray[np.uint8]
+    is_plain_lossless: bool = False
     _decoded: dict[int, NDArray[np.uint8]] = field(default_factory=dict, init=False, repr=False)
 
     @classmethod

@@ -40,6 +40,12 @@ _LIBRARIES = {
     "an application": ("*.app", "*.appex", "*.framework", "*.bundle", "*.xcassets"),
     "a document": ("*.rtfd", "*.pages", "*.key", "*.numbers", "*.scriv", "*.textbundle"),
 }
+# Hidden files and folders that hold only a system's or a program's notes to itself.
+_HIDDEN_BOOKKEEPING = (
+    *(".DS_Store", "._*", ".AppleDouble", ".localized", ".Spotlight-V100", ".fseventsd", ".VolumeIcon.icns"),
+    *(".DocumentRevisions-V100", ".metadata_never_index", ".com.apple.*", ".apdisk", ".directory", ".cache"),
+    *(".nomedia", ".trashed-*", ".pending-*", ".dropbox", ".stfolder", ".knnrs-*"),
+)
 
 
 def _compile(globs: Iterable[str]) -> re.Pattern[str]:
@@ -48,6 +54,7 @@ def _compile(globs: Iterable[str]) -> re.Pattern[str]:
 
 _SYSTEM_PATTERNS = {words: _compile(globs) for words, globs in _SYSTEM_FOLDERS.items()}
 _LIBRARY_PATTERNS = {words: _compile(globs) for words, globs in _LIBRARIES.items()}
+_BOOKKEEPING_PATTERN = _compile(_HIDDEN_BOOKKEEPING)
 _MOST_PARTS = 1 + max(glob.count("/") for globs in _SYSTEM_FOLDERS.values() for glob in globs)
 
 
@@ -60,6 +67,10 @@ def system_folder(parts: tuple[str, ...]) -> str | None:
 def program_library(name: str) -> str | None:
     """Words such as "the library of Lightroom" for a folder whose files a program counts on finding."""
     return next((words for words, names in _LIBRARY_PATTERNS.items() if names.match(name)), None)
+
+
+def is_bookkeeping(name: str) -> bool:
+    return _BOOKKEEPING_PATTERN.match(name) is not None
 
 
 def is_quarantine(folder: Path) -> bool:

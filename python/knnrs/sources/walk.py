@@ -20,7 +20,7 @@ from knnrs import platforms
 from knnrs.errors import FolderUnavailableError
 from knnrs.images.suffixes import PICTURE_SUFFIXES, UNREAD_SUFFIXES, VIDEO_SUFFIXES
 from knnrs.sources.archives.names import WITHIN, is_archive
-from knnrs.sources.special_folders import is_quarantine, system_folder
+from knnrs.sources.special_folders import is_bookkeeping, is_quarantine, system_folder
 
 STORE_SUFFIX = ".knnrs"
 ONLY_ONLINE = "it is only online, and is not downloaded"
@@ -158,7 +158,13 @@ def is_picture(path: Path) -> bool:
         return False
 
 
-def list_folder(root: Path, exclusions: Exclusions) -> Listing:
+def hidden_files(root: Path, exclusions: Exclusions) -> list[Path]:
+    """The files that a listing leaves out only for being hidden, apart from a system's own."""
+    shown, every = (list_folder(root, exclusions, with_hidden=each) for each in (False, True))
+    return [root / name for name in {*every.stamps, *every.problems} - {*shown.stamps, *shown.problems}]
+
+
+def list_folder(root: Path, exclusions: Exclusions, *, with_hidden: bool = False) -> Listing:
     """Lists all but hidden and quarantined files, and follows links to folders not reached otherwise."""
     listing = Listing()
     # A link to the root's own parents is a loop, not a wish to index everything beside the root.
@@ -173,7 +179,7 @@ def list_folder(root: Path, exclusions: Exclusions) -> Listing:
         if prefix and is_quarantine(Path(real_path)):
             continue
         try:
-            _list_one(real_path, prefix, exclusions, listing, waiting)
+            _list_one(real_path, prefix, exclusions, listing, waiting, with_hidden)
         except OSError as error:
             if not prefix:
                 raise
@@ -186,7 +192,9 @@ def describe(error: OSError) -> str:
     return (error.strerror or str(error)).lower()
 
 
-def _list_one(path: str, prefix: str, exclusions: Exclusions, listing: Listing, waiting: deque[str]) -> None:
+def _list_one(
+    path: str, prefix: str, exclusions: Exclusions, listing: Listing, waiting: deque[str], with_hidden: bool
+) -> None:
     stamps, inodes, filtering = listing.stamps, listing.inodes, bool(exclusions)
     has_placeholders = platforms.HAS_PLACEHOLDERS
     with platforms.scan_folder(path) as entries:
@@ -195,7 +203,8 @@ def _list_one(path: str, prefix: str, exclusions: Exclusions, listing: Listing, 
             if name[0] == ".":
                 if (behind := platforms.name_behind_stub(name)) and prefix + behind not in exclusions:
                     listing.add_placeholder(prefix + behind)
-                continue
+                if behind or not with_hidden or is_bookkeeping(name):
+                    continue
             name = prefix + name
             if filtering and name in exclusions:
                 listing.any_excluded = True
@@ -212,16 +221,16 @@ def _list_one(path: str, prefix: str, exclusions: Exclusions, listing: Listing, 
                 else:
                     stamps[name] = stamp_of(status)
                     inodes[name] = status.st_ino
-            elif entry.is_dir() and not _is_skipped_folder(entry, name):
+            elif entry.is_dir() and not _is_skipped_folder(entry, name, with_hidden):
                 # Links wait until the end, so that a folder is known by its real name if it has one here.
                 (waiting.append if entry.is_symlink() else waiting.appendleft)(name + "/")
 
 
-def _is_skipped_folder(entry: os.DirEntry[str], name: str) -> bool:
+def _is_skipped_folder(entry: os.DirEntry[str], name: str, with_hidden: bool) -> bool:
     if name.endswith(STORE_SUFFIX) or system_folder(tuple(name.split("/"))):
         return True
     # Windows hides the root of every drive, so a link counts by its own attributes.
-    return platforms.is_hidden(entry.stat(follow_symlinks=False))
+    return not with_hidden and platforms.is_hidden(entry.stat(follow_symlinks=False))
 
 
 def _patterns(root: Path, glob: str) -> list[str]:

@@ -22,7 +22,9 @@ _HASH_BATCH = 16
 _EXECUTOR_BATCH = 4
 # Files that are quickly read go in batches of about this size in all, for the same reason.
 BATCH_BYTES = 256 << 10
-LARGEST_BATCH = 64
+LARGEST_BATCH = 128
+# Batches are kept small enough for there to be so many, which evens out the work.
+_FEWEST_BATCHES = 64
 
 
 class Ingest:
@@ -42,9 +44,10 @@ class Ingest:
             for name in files.keys() - hashed
             if sizes[files[name].stamp[0]] == 1 and promises_picture(name)
         }
+        others = {name: files[name] for name in sorted(files.keys() - hashed - alone)}
         checked = chain(
             ((name, Reading(files[name].digest)) for name in hashed),
-            self._read("Checking files", hash_files, sorted(files.keys() - hashed - alone), _HASH_BATCH),
+            self._read("Checking files", hash_files, others, _HASH_BATCH),
         )
         unknown: defaultdict[bytes, dict[str, Entry]] = defaultdict(dict)
         for name, reading in checked:
@@ -85,12 +88,9 @@ class Ingest:
     ) -> Iterator[dict[str, Entry]]:
         """Reads the file that each group is listed under, and yields what is left of unsettled groups."""
         work = partial(extract_files, [kind.key for kind in kinds], reads_heif())
-        mean_bytes = sum(group[first].stamp[0] for first, group in groups.items()) // len(groups)
-        small = min(BATCH_BYTES // max(mean_bytes, 1), LARGEST_BATCH, len(groups) // LARGEST_BATCH)
-        size = max(
-            [small, 1 if self._executor is None else _EXECUTOR_BATCH, *(kind.batch_size for kind in kinds)]
-        )
-        for first, reading in self._read("Reading pictures", work, sorted(groups), size):
+        firsts = {first: groups[first][first] for first in sorted(groups)}
+        least = max([1 if self._executor is None else _EXECUTOR_BATCH, *(kind.batch_size for kind in kinds)])
+        for first, reading in self._read("Reading pictures", work, firsts, least):
             group = groups[first]
             if reading.digest is not None:
                 self.writer.put_features(reading.digest, reading.features)
@@ -106,9 +106,15 @@ class Ingest:
         self.writer.put_entry(name, Entry(entry.stamp, entry.inode, digest, reading.problem, reading.retry))
 
     def _read(
-        self, title: str, work: Callable[[list[str]], list[Reading]], names: list[str], batch_size: int
+        self,
+        title: str,
+        work: Callable[[list[str]], list[Reading]],
+        files: Mapping[str, Entry],
+        least_batch: int,
     ) -> Iterator[tuple[str, Reading]]:
-        root = self.writer.store.root
+        root, names = self.writer.store.root, list(files)
+        fitting = BATCH_BYTES * len(files) // max(sum(entry.stamp[0] for entry in files.values()), 1)
+        batch_size = max(least_batch, min(fitting, LARGEST_BATCH, len(files) // _FEWEST_BATCHES))
         batches = [names[start : start + batch_size] for start in range(0, len(names), batch_size)]
         paths = ([str(root / name) for name in batch] for batch in batches)
         with (

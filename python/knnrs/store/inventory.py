@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import NamedTuple, TypeAlias
 
 from knnrs.errors import CorruptFileError, KnnrsError, NewerVersionError, StoreError
-from knnrs.features.registry import FACTS_KEY, SOUND_KEY, name_in_key
+from knnrs.features.registry import FACTS_KEY, LOSSLESS_KEY, SOUND_KEY, name_in_key
 from knnrs.results import Record, Results, Skipped
 from knnrs.sources.registry import source_at
 from knnrs.store.directory import (
@@ -108,7 +108,7 @@ def _describe(directory: Path) -> StoreInfo:
     try:
         store = Store.at(directory)
         with store.reading() as catalogue:
-            keys = {key_of(name) for name in catalogue.segments()} - {FACTS_KEY, SOUND_KEY}
+            keys = {key_of(name) for name in catalogue.segments()} - {FACTS_KEY, LOSSLESS_KEY, SOUND_KEY}
             counts = len(catalogue.pictures().names), len(catalogue.skipped())
             status = "ready" if catalogue.setting("listing") else "unfinished"
     except NewerVersionError:

@@ -11,7 +11,7 @@ import numpy as np
 
 from knnrs.errors import KnnrsError, UnreadableImageError
 from knnrs.features.pipeline import Decoded, decode_at, extract_batch
-from knnrs.features.registry import FACTS_KEY, SOUND_KEY, Arrays, kind_named, name_in_key
+from knnrs.features.registry import FACTS_KEY, LOSSLESS_KEY, SOUND_KEY, Arrays, kind_named, name_in_key
 from knnrs.images.decode import SHARED_PIXELS, Picture, decode_file
 from knnrs.images.formats import HEADER_BYTES, begins_like_picture, reads_heif
 from knnrs.images.source import digest_of_file
@@ -118,7 +118,9 @@ class _Batch:
         facts = np.array([[size, picture.width, picture.height, picture.frames]], np.int64)
         features = {FACTS_KEY: {"facts": facts}}
         if picture.is_sound_jpeg and size >= _LARGE_FILE_BYTES:
-            features[SOUND_KEY] = {"size": facts[:, 0]}
+            features[SOUND_KEY] = {}
+        if picture.is_plain_lossless:
+            features[LOSSLESS_KEY] = {}
         return Reading(digest, features)
 
 

@@ -13,12 +13,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from knnrs.errors import CorruptFileError, StoreError
-from knnrs.features.registry import FACTS_KEY, SOUND_KEY, kind_named
+from knnrs.features.registry import FACTS_KEY, LOSSLESS_KEY, SOUND_KEY, kind_named
 from knnrs.images.source import location_of
 from knnrs.results import Skipped
 from knnrs.sources.archives.names import WITHIN
 from knnrs.sources.source import Source
-from knnrs.sources.walk import Exclusions
+from knnrs.sources.walk import Exclusions, hidden_files
 from knnrs.store.catalogue import Catalogue, Pictures
 from knnrs.store.directory import Store
 from knnrs.store.feature_table import FeatureTable, find_sorted
@@ -138,6 +138,7 @@ class Snapshot:
             )
             for name in keys
         }
+        self._entries: dict[str, NDArray[np.bool_]] = {}
         self._indexes: dict[str, Any] = {}
 
     def __len__(self) -> int:
@@ -190,13 +191,17 @@ class Snapshot:
 
     def is_sound_jpeg(self, item: int) -> bool:
         """True only if the item is known to decode without a warning."""
-        return bool(self._sound.segment_ids[item] >= 0)
+        return self._has_entry(SOUND_KEY, item)
 
-    @cached_property
-    def _sound(self) -> FeatureTable:
-        return FeatureTable(
-            [each for state in self._states for each in state.segments(SOUND_KEY)], self._digests
-        )
+    def is_plain_lossless(self, item: int) -> bool:
+        """True only if the item is known to be lossless, and to have no colour profile."""
+        return self._has_entry(LOSSLESS_KEY, item)
+
+    def _has_entry(self, key: str, item: int) -> bool:
+        if key not in self._entries:
+            segments = [each for state in self._states for each in state.segments(key)]
+            self._entries[key] = FeatureTable(segments, self._digests).segment_ids >= 0
+        return bool(self._entries[key][item])
 
     def names(self, item: int) -> list[Path]:
         """Every path that leads to an item's bytes."""
@@ -246,6 +251,13 @@ class Snapshot:
         }
         return sorted(paths)
 
+    def hidden_paths(self) -> list[Path]:
+        """The hidden files that the folders now have, which no store lists."""
+        folders = ((state.folder.store.root, state.folder.exclusions) for state in self._states)
+        return sorted(
+            {path for root, excluded in folders if root.is_dir() for path in hidden_files(root, excluded)}
+        )
+
     def skipped_paths(self) -> set[Path]:
         return {skipped.path for state in self._states for skipped in state.skipped}
 
@@ -255,7 +267,8 @@ class Snapshot:
 
     def size(self, item: int) -> tuple[int, int]:
         """The width and height of an item's picture."""
-        return int(self.widths[item]), int(self.heights[item])
+        width, height = self._facts[item, 1:3].tolist()
+        return width, height
 
     def features(self, kind: str) -> FeatureTable:
         """The features of one of the kinds that the snapshot was asked for."""
