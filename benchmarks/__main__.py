@@ -1,5 +1,6 @@
 """Runs the named cases, or lists them all."""
 
+import compileall
 import importlib
 import inspect
 import os
@@ -25,6 +26,8 @@ def main(names: tuple[str, ...]) -> None:
         for name, function in sorted(CASES.items()):
             print(f"{name:26}{(inspect.getdoc(function) or '').partition(chr(10))[0]}")
         return
+    # An installed package has bytecode, which a checkout lacks under PYTHONDONTWRITEBYTECODE.
+    compileall.compile_dir(knnrs.__path__[0], quiet=1)
     print(f"knnrs {knnrs.__version__} at level {knnrs.simd_level()} on {os.cpu_count()} cores")
     for name in names:
         print(f"\n## {name}", flush=True)

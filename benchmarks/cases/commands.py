@@ -15,6 +15,7 @@ from benchmarks.fashion import fashion_images
 from benchmarks.harness import cache_folder, case, data_folder, show_figure, show_ratio
 from benchmarks.processes import FIRST_RELEASE, KNNRS, Cost, first_release, run
 
+_ROUNDS = 3
 _TIME_SIFT = """
 import sys, time, cv2, knnrs
 cv2.setNumThreads(1)
@@ -26,7 +27,7 @@ def seconds():
     for each in pixels:
         knnrs.Sift()(each)
     return (time.perf_counter() - start) / len(pixels)
-print(min(seconds() for _ in range(3)))
+print(min(seconds() for _ in range(2)))
 """
 
 
@@ -39,9 +40,9 @@ def sift_speed() -> None:
         (640, sorted(data_folder("oxford-affine").glob("*/*.jpg"))[::2]),
     ):
         command = [sys.executable, "-c", _TIME_SIFT, str(width), *paths]
-        ours, theirs = (
-            float(subprocess.check_output(command, env=os.environ | each)) for each in ({}, first_release())
-        )
+        contenders = [{}, first_release()] * _ROUNDS
+        times = [float(subprocess.check_output(command, env=os.environ | each)) for each in contenders]
+        ours, theirs = min(times[::2]), min(times[1::2])
         show_ratio(
             f"{width} px", ours, {FIRST_RELEASE: theirs}, target=7 if "avx512" in knnrs.simd_level() else 4
         )
@@ -85,7 +86,7 @@ def command_duplicates_camera() -> None:
 def command_leaks() -> None:
     """`knnrs leaks` on Fashion-MNIST as PNG files, 10,000 against 60,000."""
     with tempfile.TemporaryDirectory() as scratch:
-        _race(Path(scratch), "leaks", fashion_files("t10k"), fashion_files("train"), target=8)
+        _race(Path(scratch), "leaks", fashion_files("t10k"), fashion_files("train"), target=8, rounds=1)
 
 
 def camera_library() -> Path:
@@ -112,10 +113,19 @@ def fashion_files(part: str) -> Path:
     return folder
 
 
-def _race(scratch: Path, *arguments: object, target: float) -> tuple[Cost, Cost]:
-    release = first_release()
-    ours = run(*KNNRS, *arguments, "--csv", "--store", scratch / "ours")
-    theirs = run(*KNNRS, *arguments, "--csv", "--store", scratch / "theirs", environment=release)
+def _race(scratch: Path, *arguments: object, target: float, rounds: int = _ROUNDS) -> tuple[Cost, Cost]:
+    """The best run of each. The stores of the last round stay in `scratch`."""
+    for folder in arguments[1:]:
+        for path in Path(str(folder)).rglob("*.*"):
+            path.read_bytes()  # Or the first contender would wait for the disk.
+    costs: dict[str, list[Cost]] = {"ours": [], "theirs": []}
+    for _ in range(rounds):
+        for name, environment in ("ours", {}), ("theirs", first_release()):
+            shutil.rmtree(scratch / name, ignore_errors=True)
+            costs[name].append(
+                run(*KNNRS, *arguments, "--csv", "--store", scratch / name, environment=environment)
+            )
+    ours, theirs = map(min, costs.values())
     print(f"knnrs: {ours}, {ours.lines - 1} rows. {FIRST_RELEASE}: {theirs}, {theirs.lines - 1} rows")
     show_ratio(str(arguments[0]), ours.wall, {FIRST_RELEASE: theirs.wall}, target=target)
     return ours, theirs
@@ -125,9 +135,11 @@ def _race_czkawka(ours: Cost, folder: Path, scratch: Path, target: float | None 
     if not shutil.which("czkawka_cli"):
         print("czkawka is left out: cargo install czkawka_cli")
         return
-    environment = {"CZKAWKA_CACHE_PATH": str(scratch), "CZKAWKA_CONFIG_PATH": str(scratch)}
-    theirs = run("czkawka_cli", "image", "-W", "-d", folder.resolve(), environment=environment)
-    show_ratio("duplicates", ours.wall, {"czkawka": theirs.wall}, target=target)
+    costs = []
+    for number in range(_ROUNDS):
+        empty = dict.fromkeys(("CZKAWKA_CACHE_PATH", "CZKAWKA_CONFIG_PATH"), str(scratch / str(number)))
+        costs.append(run("czkawka_cli", "image", "-W", "-d", folder.resolve(), environment=empty))
+    show_ratio("duplicates", ours.wall, {"czkawka": min(costs).wall}, target=target)
 
 
 def _bytes(folder: Path) -> int:
