@@ -50,13 +50,13 @@ def dominant_angles(space: ScaleSpace, points: Extrema) -> tuple[NDArray[np.int6
         cv2.copyMakeBorder(histograms, 0, 0, margin, margin, cv2.BORDER_WRAP), -1, _SMOOTHING
     )
     smooth[:, : margin - 1] = smooth[:, 1 - margin :] = 0
-    highest = np.take_along_axis(smooth, smooth.argmax(axis=1, keepdims=True), axis=1)
-    high, flat = (smooth >= _PEAK_SHARE * highest), smooth.ravel()
+    highest = cv2.transpose(smooth).max(axis=0)  # NumPy is slow along short rows.
+    high, flat = smooth >= _PEAK_SHARE * highest[:, None], smooth.ravel()
     high[:, :margin] = high[:, -margin:] = False
     peaks = np.flatnonzero(high.ravel()[1:-1] & (flat[1:-1] > flat[:-2]) & (flat[1:-1] >= flat[2:])) + 1
     rows = peaks // smooth.shape[1]
     # Each point's peaks stay together, the highest first.
-    peaks = peaks[np.argsort(2 * rows - flat[peaks] / highest[rows, 0].astype(float), kind="stable")]
+    peaks = peaks[np.argsort(2 * rows - flat[peaks] / highest[rows].astype(float), kind="stable")]
     (kept,) = np.nonzero(rows != np.append([-1] * _MOST_ANGLES, rows)[: len(rows)])
     peaks, rows = peaks[kept], rows[kept]
     rise, fall = flat[peaks] - flat[peaks - 1], flat[peaks] - flat[peaks + 1]
