@@ -87,7 +87,7 @@ def test_types_that_are_not_read_are_counted_in_one_line(monkeypatch):
     [("a.csv", [], "--csv"), ("a.JSON", [], "--json"), ("a", [], "--csv"), ("a.txt", ["--json"], "--json")],
 )
 def test_output_writes_what_would_be_printed(photos, name, options, printed):
-    photos[1].rename(Path("photos", ODD_NAMES[1]))
+    photos[1].rename(Path("photos", ODD_NAMES[1 if sys.platform == "linux" else 0]))
     expected = knnrs("search", "photos", photos[0], printed).stdout_bytes
     result = knnrs("search", "photos", photos[0], "--output", name, *options)
     assert (result.exit_code, result.stdout, Path(name).read_bytes()) == (0, "", expected)

@@ -210,7 +210,7 @@ def test_another_programs_moved_jsonl_hides_no_folder(library):
         ("nowhere --undo", "is not a quarantine"),
         ("list.csv", "Name the list and the quarantine"),
         ("list.csv aside --undo", "Name the list and the quarantine"),
-        ("list.csv list.csv", "not a directory"),
+        ("list.csv list.csv", "is not a quarantine"),
         ("absent.csv aside", "no such file"),
         ("library/photos/000.jpg aside", "000.jpg"),
         ("list.csv aside --output list.csv", "would overwrite"),

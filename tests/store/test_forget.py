@@ -45,7 +45,8 @@ def test_a_forgotten_store_is_not_taken_for_an_empty_folder(library):
     knnrs.forget(library.folder, store=library.home)
     with pytest.raises(StoreError, match="deleted while it was in use"):
         photos.snapshot("other")
-    assert not list(library.home.iterdir())
+    assert knnrs.list_stores(library.home) == []
+    assert sys.platform == "win32" or not list(library.home.iterdir())  # Windows deletes no mapped file.
     assert photos.update().added == 2
 
 

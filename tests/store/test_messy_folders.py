@@ -213,7 +213,7 @@ def test_waste_baskets_and_snapshots_are_skipped_in_any_letter_case(library, spe
         library.fill(1, below=f"nas/{spell(name)}/monday")
     searched = ["Photos Library.photoslibrary/originals", "Trash", "recycled art", "snapshots"]
     paths = sorted(library.fill(1, below=name)[0] for name in searched)
-    assert find_pictures(library.folder) == paths
+    assert sorted(find_pictures(library.folder)) == paths
 
 
 @pytest.mark.parametrize(

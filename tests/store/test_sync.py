@@ -86,7 +86,9 @@ def test_a_moved_root_takes_its_store_along(library):
     moved = library.folder.rename(library.folder.with_name("moved"))
     assert library.answers(library.open(moved)) == expected
     assert len(library.decoded) == 4
-    assert [info.folder for info in knnrs.list_stores(library.home)] == [moved]
+    # Without inodes in the listing, nothing proves that the old folder is not merely unmounted.
+    stays = [library.folder] if os.name == "nt" else []
+    assert [info.folder for info in knnrs.list_stores(library.home)] == [moved, *stays]
 
 
 def test_a_backup_borrows_features_and_leaves_the_unmounted_original_its_own(library):

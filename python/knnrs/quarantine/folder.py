@@ -43,7 +43,8 @@ class Quarantine:
         self._store = store
         self.folder = Path(folder).expanduser().resolve()
         # Its owner will delete it in the end, and until then nothing in it is searched.
-        if self.folder.exists() and not is_quarantine(self.folder) and not _is_empty(self.folder):
+        is_usable = self.folder.is_dir() and (is_quarantine(self.folder) or _is_empty(self.folder))
+        if self.folder.exists() and not is_usable:
             raise ValueError(f"{self.folder} is not a quarantine: name a new or empty folder")
 
     def __repr__(self) -> str:

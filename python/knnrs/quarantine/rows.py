@@ -5,6 +5,7 @@ import csv
 import io
 import os
 import re
+import sys
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import NamedTuple, TypeAlias
@@ -39,8 +40,12 @@ def read_rows(rows: Rows) -> list[Row]:
 
 
 def _read_csv(table: Path) -> list[Row]:
-    # Names that are not UTF-8 keep their bytes.
-    text = os.fsdecode(table.read_bytes().removeprefix(codecs.BOM_UTF8))
+    # Names that are not UTF-8 keep their bytes. Windows's own handler would raise for UTF-16.
+    text = (
+        table.read_bytes()
+        .removeprefix(codecs.BOM_UTF8)
+        .decode(sys.getfilesystemencoding(), "surrogateescape")
+    )
     for separator in _SEPARATORS:
         reader = csv.reader(io.StringIO(text, newline=""), delimiter=separator, skipinitialspace=True)
         for header in reader:
