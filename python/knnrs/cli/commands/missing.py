@@ -30,7 +30,9 @@ def command(
 
     checked = opener.open(folder, KINDS, archives=False)
     # "Nothing is missing" must not be the answer to a card that is not mounted.
-    unread = checked.with_snapshot(lambda each: each.unread_paths() + each.unread_paths(members=True), ())
+    unread = checked.with_snapshot(
+        lambda each: [*each.unread_paths(), *each.unread_paths(members=True), *each.hidden_paths()], ()
+    )
     if not (count := len(checked) + sum(path not in checked.folders for path in unread)):
         raise ValueError(f"{checked.folders[0]} has no files")
     library = opener.open(libraries, KINDS, archives=False)
