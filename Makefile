@@ -71,11 +71,14 @@ test-arm: ## Run the core's tests for aarch64 under qemu (Debian: gcc-aarch64-li
 		cargo test --locked --profile quick -p knnrs-core --target $(ARM)
 test-arm: ARM = aarch64-unknown-linux-gnu
 
-fuzz: ## Fuzz the file reader for SECONDS (60), starting from the saved indexes among the fixtures
+fuzz: $(VENV)/group-fuzz $(VENV)/testable ## Fuzz the readers of saved indexes, picture files and lists, each for SECONDS (60)
 	@cargo fuzz --version > /dev/null 2>&1 || cargo install --locked cargo-fuzz
 	mkdir -p rust/fuzz/corpus/index_file
 	cp tests/fixtures/indexes-*/*.knnrs rust/fuzz/corpus/index_file
-	cargo fuzz run --fuzz-dir rust/fuzz --sanitizer none --release index_file -- -max_total_time=$(or $(SECONDS),60)
+	cargo fuzz run --fuzz-dir rust/fuzz --sanitizer none --release index_file -- $(FUZZ_TIME)
+	$(BIN)/python tests/fuzz_parsers.py pictures $(FUZZ_TIME)
+	$(BIN)/python tests/fuzz_parsers.py lists $(FUZZ_TIME)
+fuzz: FUZZ_TIME = -max_total_time=$(or $(SECONDS),60)
 
 bench: $(VENV)/group-bench $(VENV)/built ## Run benchmarks beside their peers: CASES="name ...", or list them
 	$(BIN)/python -m benchmarks $(CASES)
