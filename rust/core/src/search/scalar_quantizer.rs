@@ -205,19 +205,19 @@ impl ScalarQuantizer {
 
 /// Two rows: the least and the greatest value of each column.
 fn column_ranges<T: Element>(rows: Rows) -> Vec<f64> {
-    let (mut lows, mut highs) = (rows.row(0).values::<T>().to_vec(), rows.row(0).values::<T>().to_vec());
+    let (mut lows, mut highs) = (vec![f64::INFINITY; rows.width], vec![f64::NEG_INFINITY; rows.width]);
     vectorized(
         #[inline(always)]
         || {
             for row in rows.values::<T>().chunks_exact(rows.width) {
                 for ((low, high), &value) in lows.iter_mut().zip(&mut highs).zip(row) {
-                    *low = if value < *low { value } else { *low };
-                    *high = if value > *high { value } else { *high };
+                    // A plain comparison would become a masked store, which is slow with AVX2.
+                    (*low, *high) = (low.min(value.widened()), high.max(value.widened()));
                 }
             }
         },
     );
-    lows.into_iter().chain(highs).map(T::widened).collect()
+    [lows, highs].concat()
 }
 
 struct Round<'a> {
