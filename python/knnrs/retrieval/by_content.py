@@ -4,7 +4,7 @@ A Local NBNN vote over the inverted file and the colour signature pick a shortli
 exactly. A hubness correction favours pictures whose colours are isolated over those that are near every
 query. The weighted sum is roughly the log odds that two pictures are related, whatever the size of the
 collection. The best matches then act as queries too.
-The weights are rounded from logistic regressions on INRIA Holidays' even groups.
+The weights were fitted on INRIA Holidays' even groups.
 """
 
 import math
@@ -43,13 +43,13 @@ _VOTE_WEIGHT = 0.25
 _MATCH_WEIGHT = 0.15
 _AGREEMENT_WEIGHT = 0.17
 _COLOR_WEIGHT = 25.0
-_ISOLATION_WEIGHT = 16.0
+_ISOLATION_WEIGHT = 22.0
 _PRIOR_LOG_ODDS = 1.3
 _SURE_LOG_ODDS = 6.0
 
 # What a typical picture of the shortlist gets is taken off all, or pictures of one style would seem related.
 _USUAL_MATCH_WEIGHT = 0.4
-_USUAL_ISOLATION_WEIGHT = 9.0
+_USUAL_ISOLATION_WEIGHT = 15.0
 _CHANCE_MATCH_RANGE = (8.0, 15.0)
 
 # A third match adds nothing, and neither does one that is related less than once in twenty.
