@@ -38,21 +38,6 @@ impl<'a> Batch<'a> {
         Ok(batch)
     }
 
-    /// Whether this CPU scans for even bytes faster than for others.
-    pub fn gains_from_even_bytes() -> bool {
-        struct Splits;
-
-        impl Job for Splits {
-            type Output = bool;
-
-            fn run<S: Simd>(self) -> bool {
-                S::Ints::SPLITS_WORDS
-            }
-        }
-
-        dispatch(Splits)
-    }
-
     #[inline(always)]
     pub fn words(&self, query: u32) -> &[u8] {
         &bytemuck::cast_slice(&self.words)[query as usize * self.stride..][..self.stride]

@@ -8,8 +8,8 @@ use serde::{Deserialize, Serialize};
 use super::bound::Bound;
 use crate::metric::Norm;
 use crate::rows::Element;
-use crate::scan::{Batch, Kernel, Lanes, WIDEST_BYTES, dot, norm_of_difference, normalize};
-use crate::simd::{Floats, Job, Simd, dispatch, vectorized};
+use crate::scan::{Kernel, Lanes, WIDEST_BYTES, dot, norm_of_difference, normalize};
+use crate::simd::{Floats, Job, Simd, dispatch, properties, vectorized};
 use crate::{CowRows, Dtype, Matrix, Metric, Result, Rows, parallel, random, with_element};
 
 /// Narrower rows are scored as fast in floats.
@@ -115,7 +115,7 @@ impl ScalarQuantizer {
             let bounds = dispatch(RoundForProducts { quantizer: self, queries, codes: codes.values_mut()? });
             return Ok((codes, bounds, 0));
         }
-        let to_even = self.evens_queries && !is_approximate && Batch::gains_from_even_bytes();
+        let to_even = self.evens_queries && !is_approximate && properties().splits_words;
         let distortions = self.round(queries, codes.values_mut()?, to_even);
         let bound = |distortion: &Distortion| {
             let absolute = (distortion.error + self.distortion.error) * self.step;

@@ -16,7 +16,8 @@ use super::{Filter, Goal, ScalarQuantizer};
 use crate::error::intact;
 use crate::file::{Reader, Writer};
 use crate::rows::MOST_ROWS;
-use crate::scan::{Batch, Kernel, Lanes, ScanInput, Tiles};
+use crate::scan::{Kernel, Lanes, ScanInput, Tiles};
+use crate::simd::properties;
 use crate::{Dtype, Matrix, Metric, Result, Rows};
 
 /// Scoring a row precisely costs about as much as this many rows in the float tile.
@@ -103,7 +104,7 @@ impl<'a> Table<'a> {
             })
         };
         let cost = rescoring_cost(&quantizer)?;
-        if cost < rows.len / EVEN_CODES_GAIN && self.metric.is_squared() && Batch::gains_from_even_bytes() {
+        if cost < rows.len / EVEN_CODES_GAIN && self.metric.is_squared() && properties().splits_words {
             quantizer.evens_queries = true;
             quantizer.evens_queries = rescoring_cost(&quantizer)? < cost + rows.len / EVEN_CODES_GAIN;
         }

@@ -28,6 +28,7 @@ impl<const VNNI: bool> Simd for Avx2<VNNI> {
     type F32 = F32;
     type F64 = F64;
     const MANY_REGISTERS: bool = false;
+    const DROPS_PREFETCHES: bool = !VNNI;
 }
 
 // SAFETY: it is one register of `LANES` integers.

@@ -166,6 +166,10 @@ pub trait Ints: Vector<Scalar = i32> {
     #[inline(always)]
     fn add_squares(self, bytes: Self) -> Self {
         const { assert!(Self::DOT_SHIFT == 0) };
+        if Self::SPLITS_WORDS {
+            let (even, odd) = (bytes.half(0), bytes.half(1));
+            return self.add_half_dot(even, even).add_half_dot(odd, odd);
+        }
         // x * x = x * (x - 128) - x * -128, and both second factors are signed bytes.
         let signs = Self::splat(0x8080_8080_u32 as i32);
         self.add(Self::zero().add_dot(bytes, bytes.xor(signs)).sub(Self::zero().add_dot(bytes, signs)))
@@ -178,6 +182,29 @@ pub trait Simd {
     type F64: Floats<Scalar = f64>;
     /// Whether there are 32 vector registers rather than 16.
     const MANY_REGISTERS: bool;
+    /// Whether its CPUs drop part of a burst of some dozen prefetches, as Zen 3 does.
+    const DROPS_PREFETCHES: bool = false;
+}
+
+/// What code outside a [`Job`] needs to know of the level in use.
+pub struct Properties {
+    /// As [`Ints::SPLITS_WORDS`], which even bytes are spared.
+    pub splits_words: bool,
+    pub drops_prefetches: bool,
+}
+
+pub fn properties() -> Properties {
+    struct Ask;
+
+    impl Job for Ask {
+        type Output = Properties;
+
+        fn run<S: Simd>(self) -> Properties {
+            Properties { splits_words: S::Ints::SPLITS_WORDS, drops_prefetches: S::DROPS_PREFETCHES }
+        }
+    }
+
+    dispatch(Ask)
 }
 
 /// Work that is generic over the instruction set. `run` and all it calls must be `#[inline(always)]`.

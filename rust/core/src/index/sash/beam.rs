@@ -7,7 +7,7 @@ use super::space::Space;
 use super::visited::{Visited, Walker};
 use crate::scan::DistanceComputer;
 use crate::search::{Entry, entry, entry_key};
-use crate::simd::vectorized;
+use crate::simd::{properties, vectorized};
 
 pub struct Beam {
     /// How many of the nearest nodes have their links followed.
@@ -56,6 +56,7 @@ impl Beam {
         self.slots.push(Slot::MIN);
         self.cursor = 1;
         let mut measured = std::mem::take(&mut self.measured);
+        let fetches_twice = properties().drops_prefetches;
         Visited::with(Walker::Beam, links.len(), |visited| {
             vectorized(
                 #[inline(always)]
@@ -68,6 +69,9 @@ impl Beam {
                             None if due.is_empty() => break,
                             None => 0..0,
                         };
+                        if fetches_twice {
+                            space.fetch(&visited.nodes()[due.clone()]);
+                        }
                         space.fetch(&visited.nodes()[next.clone()]);
                         measured.clear();
                         space.measure(computer, &visited.nodes()[due], &mut measured);
