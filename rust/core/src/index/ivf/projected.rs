@@ -9,6 +9,7 @@ use crate::file::{Reader, Writer};
 use crate::index::{Contents, Queries, Structure};
 use crate::projection::{Budget, Projection};
 use crate::search::{Cells, Entry, Filter, Hits, Storage, Table, entry, entry_key};
+use crate::simd::properties;
 use crate::{Result, Rows, parallel};
 
 /// Times the root of the number of rows: the centres then take about as long to scan as the probed cells.
@@ -109,7 +110,13 @@ impl ProjectedIvf {
         effort: usize,
         filter: Filter,
     ) -> Result<Hits> {
-        let (projected, thoroughness) = (self.projection.encode_queries(queries)?, self.thoroughness(effort));
+        let (mut projected, thoroughness) =
+            (self.projection.encode_queries(queries)?, self.thoroughness(effort));
+        if properties().splits_words {
+            // Half of the odd bytes go up and half down, which is little beside what the projection loses.
+            let to_even = |byte: &mut u8| *byte = byte.saturating_add(*byte >> 1 & 1) & !1;
+            projected.codes.values_mut::<u8>()?.iter_mut().for_each(to_even);
+        }
         let mut visits = self.router.route(projected.codes.rows(), effort)?;
         if !self.waiting.is_empty() {
             (0..queries.len as u32).for_each(|query| visits.push(query, self.router.cells() as u32));
