@@ -48,4 +48,3 @@ TOKENS = AnnSet("tokens", _tokens, True, 1024, (32,), ((1024, 128, 32), (1024, 1
 FASHION = AnnSet("fashion", _fashion, False, 256, (32,), ((256, 128, 32), (512, 128, 32), (256, 96, 32)))
 MINILM = AnnSet("minilm", sentences.minilm, True, 1024, (32, 64), ((1024, 256, 32), (1024, 256, 64)))
 MPNET = AnnSet("mpnet", sentences.mpnet, True, 512, (32, 64), ((512, 256, 32), (512, 384, 32)))
-SETS = SIFT, TOKENS, FASHION, MINILM, MPNET

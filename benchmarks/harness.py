@@ -22,7 +22,7 @@ def case(function: Callable[[], None]) -> Callable[[], None]:
 
 def data_folder(name: str) -> Path:
     if not os.environ.get("KNNRS_DATA"):
-        raise SystemExit("Set KNNRS_DATA to the folder of data sets that docs/benchmarks.md describes.")
+        raise SystemExit("Set KNNRS_DATA to the folder of data sets that docs/results.md describes.")
     return Path(os.environ["KNNRS_DATA"]) / name
 
 

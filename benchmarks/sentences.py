@@ -47,7 +47,8 @@ def _mean_tokens(model: str, texts: list[str]) -> np.ndarray:
     from transformers import AutoModel, AutoTokenizer
 
     tokenizer, network = AutoTokenizer.from_pretrained(model), AutoModel.from_pretrained(model)
-    network = network.to(torch.bfloat16)  # Twice as fast, on CPUs that have the type.
+    if torch.cpu.get_capabilities().get("avx512_bf16"):  # It is twice as fast there, and slower elsewhere.
+        network = network.to(torch.bfloat16)
     tokens = tokenizer(texts, truncation=True, max_length=64)["input_ids"]
     lengths = np.array([len(each) for each in tokens])
     means = np.empty((len(texts), network.config.hidden_size), np.float32)

@@ -1,6 +1,5 @@
 """Search by colour and by layout."""
 
-import runpy
 import tempfile
 from collections.abc import Iterator
 from functools import partial
@@ -11,12 +10,12 @@ import cv2
 import numpy as np
 
 import knnrs
+from benchmarks import quadtree_numpy
 from benchmarks.harness import cache_folder, case, data_folder, seconds, show_figure, show_ratio, threads
 from knnrs.evaluate import mean_average_precision, precision_at_k, read_labelled
 from knnrs.evaluate.datasets import picture_paths
 from knnrs.evaluate.experiments.picture_edits import relit, shifted, zoomed
 from knnrs.images.lab import square_thumbnail
-from knnrs.quadtree.signature import changes_below
 
 PAPERS_SIZE = 5800
 
@@ -81,10 +80,7 @@ def _index_of(count: int, name: str = "default", **settings: object) -> knnrs.Qu
 
 @case
 def layout_speed() -> None:
-    """Adaptive scores against 5,800 and 58,000 pictures, beside the method in plain vectorised NumPy.
-
-    The NumPy version is tools/quadtree_baseline.py, beside the data folder.
-    """
+    """Adaptive scores against 5,800 and 58,000 pictures, beside the method in plain vectorised NumPy."""
     queries = picture_paths(data_folder("corel1000"))[50::200]
     small, large = _index_of(PAPERS_SIZE), _index_of(10 * PAPERS_SIZE)
 
@@ -100,14 +96,13 @@ def layout_speed() -> None:
             "even splits against 5,800, ms", 1000 * mean_time(partial(small.similarities, adaptive=False))
         )
 
-    script = data_folder("..").resolve() / "tools" / "quadtree_baseline.py"
-    if script.exists():
-        peer = runpy.run_path(str(script))
-        # Under its own steps, our signatures hold the differences that it would register.
-        coarser = _index_of(PAPERS_SIZE, "coarser", steps=peer["STEPS"], min_chroma=0)
-        registered = [changes_below(coarser.signatures, level).astype(np.int16) for level in range(4)]
-        theirs = mean_time(lambda query: peer["similarities"](peer["lab_integral"](query), registered))
-        show_ratio("5,800 pictures, one thread", ours, {"NumPy": theirs}, target=15)
+        papers = _index_of(PAPERS_SIZE, "papers", wrap_hue=False, min_chroma=0)
+        plain = partial(quadtree_numpy.similarities, signatures=papers.signatures, settings=papers.settings)
+        show_ratio(
+            "the paper's hue rule", mean_time(papers.similarities), {"NumPy": mean_time(plain)}, target=15
+        )
+        gaps = np.abs(plain(queries[0]) - papers.similarities(queries[0]))
+        show_figure("mean gap between the two, which break ties differently", gaps.mean(), at_most=0.02)
 
     with tempfile.TemporaryDirectory() as scratch:
         small.save(Path(scratch, "index"))

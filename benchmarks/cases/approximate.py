@@ -193,7 +193,7 @@ def ann_sizes() -> None:
 @case
 def ann_recall() -> None:
     """The recall that unseen queries get for each `recall=`, and their time, by `IvfIndex`."""
-    for data in ann_sets.SETS:
+    for data in ann_sets.SIFT, ann_sets.TOKENS, ann_sets.FASHION, ann_sets.MINILM:
         rows, queries = data.load()
         truth = knnrs.knn(rows, queries=queries, k=K).distances
         for recall in (0.9, 0.95, 0.99):

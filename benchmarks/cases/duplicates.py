@@ -66,6 +66,7 @@ def duplicates_many_encodings() -> None:
 
 @case
 def leaks() -> None:
+    """Caltech-101's test half against its training half, judged by model-labelled pairs."""
     root = data_folder("caltech101").resolve()
     test, train = (
         knnrs.Collection.open(root / part, store=cache_folder() / "stores") for part in ("test", "train")
@@ -88,6 +89,7 @@ def leaks() -> None:
 
 @case
 def alignment() -> None:
+    """The error at the corners, from view 1 to views 2 and 3 of each Oxford scene."""
     errors = []
     for scene in sorted(data_folder("oxford-affine").glob("*/")):
         for view in (2, 3):

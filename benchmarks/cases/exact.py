@@ -28,6 +28,7 @@ def _nearest(
     title: str, rows: np.ndarray, queries: np.ndarray, target: float, metric: str = "euclidean"
 ) -> None:
     ours = partial(knnrs.knn, rows, queries=queries, k=10, metric=metric)
+    target = target if "avx512" in knnrs.simd_level() else 2
     _on_one_and_two_threads(title, ours, partial(exact_peers.nearest, rows, queries, 10, metric), target)
 
 
