@@ -15,10 +15,14 @@ from demo_pictures import make_pictures
 # Each command also gets `--html NAME.html`.
 STEPS = {
     "search": ("Where else is this?", "search photos query.jpg -k 5"),
-    "duplicates": ("Which pictures are copies?", "duplicates photos backup --prefer photos"),
+    "duplicates": (
+        "Which files can go? The page of knnrs review, as a file",
+        "duplicates photos backup --prefer photos",
+    ),
     "cluster": ("Which pictures show the same thing?", "cluster photos"),
     "classify": ("Labels from six examples each", "classify labelled unlabelled"),
     "audit": ("What is wrong with this data set?", "audit dataset"),
+    "leaks": ("Which pictures of one folder are in another?", "leaks backup photos"),
     "layout": (
         "The same composition under other light",
         "search photos backup/coins-brighter.jpg -k 5 --by layout",
@@ -66,6 +70,7 @@ def main(folder: Path) -> None:
     index = folder / "index.html"
     index.write_text(PAGE.format(sections="".join(sections)), "utf-8")
     print(f"\nOpen {index.as_uri()}")
+    print(f"To move the copies aside and back: knnrs review {folder / 'photos'} {folder / 'backup'}")
 
 
 if __name__ == "__main__":
