@@ -80,13 +80,19 @@ def test_the_examples_of_a_page_run(page, deep, python, tmp_path):
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
-def test_links_lead_to_files_that_exist(page):
+def test_links_lead_to_files_and_headings_that_exist(page):
     inline = [
         child for token in MarkdownIt().parse(page.read_text("utf-8")) for child in token.children or []
     ]
     targets = [token.attrs.get("href") or token.attrs.get("src") for token in inline]
-    files = [target.partition("#")[0] for target in targets if target and "://" not in target]
-    assert [file for file in files if not (page.parent / file).exists()] == []
+    for file, _, anchor in (target.partition("#") for target in targets if target and "://" not in target):
+        assert (linked := page.parent / file if file else page).exists(), file
+        assert not anchor or anchor in anchors(linked), f"{file}#{anchor}"
+
+
+def anchors(page):
+    headings = re.findall(r"^#+ (.+)", page.read_text("utf-8"), re.MULTILINE)
+    return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
 
 
 def test_the_demo_writes_one_page_with_the_pictures_of_every_command(python, tmp_path):
