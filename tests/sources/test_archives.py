@@ -236,3 +236,6 @@ def test_rows_with_only_a_path(small, library):
     assert names(photos) == ["0"] and "no such file" in reasons(photos)["1"]
     pack(library.folder, {"late.jpg": small[1]})
     assert (photos.update(), photos.skipped, photos.labels) == (Changes(added=1), [], {})
+    assert photos.update() == Changes()
+    pack(library.folder, {"here.jpg": small[2]})
+    assert (photos.update(), photos.update()) == (Changes(changed=1), Changes())

@@ -38,6 +38,7 @@ class MemberIngest:
         self._waiting: dict[bytes, dict[str, Entry]] = {}  # The members of each digest that is being decoded.
         self._ends: dict[str, Entry] = {}
         self._seen: set[str] = set()
+        self._elsewhere: list[str] = []
 
     def add(self, listing: Listing, wanted: Callable[[str], bool]) -> None:
         """Reads the listing's archives that are new or changed, or have members to try again."""
@@ -111,6 +112,9 @@ class MemberIngest:
                         self._ingest.record(name, entry, reading)
                 advance(len(readings))
                 self._writer.commit_if_due()
+        # The archive's stamp says nothing of these, so every update hashes them again.
+        for name in self._elsewhere:
+            self._writer.put_entry(name, self._writer.entries[name]._replace(retry=True))
 
     def _batches(self, members: Iterator[MemberBytes]) -> Iterator[_Batch]:
         batches: defaultdict[tuple[FeatureKind, ...], list[MemberBytes]] = defaultdict(list)
@@ -158,6 +162,8 @@ class MemberIngest:
                 reading.problem = QUIET
             self._ingest.record(name, entry, reading)
             return None
+        if member.is_elsewhere and member.is_elsewhere():
+            self._elsewhere.append(name)
         digest = hashlib.sha256(data).digest()
         if not self._ingest.lacks(digest):
             self._ingest.record(name, entry, Reading(digest))

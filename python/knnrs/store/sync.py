@@ -61,7 +61,9 @@ def update_store(folder: StoredFolder, kinds: Sequence[FeatureKind], executor: E
                 _complete(ingest, listing, exclusions, executor)
         _tidy(writer, kinds)
         with store.changing() as catalogue:
-            catalogue.set(listing=_fingerprint(store, exclusions, listing))
+            # No listing shows a change to a file that a row of a table stands for.
+            is_settled = not any(entry.retry and entry.problem is None for entry in writer.entries.values())
+            catalogue.set(listing=_fingerprint(store, exclusions, listing) if is_settled else "unsettled")
     return _count_changes(before, writer.entries)
 
 

@@ -22,6 +22,7 @@ class Member(NamedTuple):
         open: gives its content. Use it within `archive_errors`.
         is_seekable: whether it is still cheap to open once later members have been read.
         is_row: whether it is a row, which is meant to be a picture whatever its name.
+        is_elsewhere: once it has been read, whether it stands for another file, which may change by itself.
     """
 
     name: str
@@ -29,6 +30,7 @@ class Member(NamedTuple):
     open: Callable[[], IO[bytes]]
     is_seekable: bool = True
     is_row: bool = False
+    is_elsewhere: Callable[[], bool] | None = None
 
     @classmethod
     def refused(cls, name: str, reason: str, *, size: int = 0, is_row: bool = False) -> "Member":

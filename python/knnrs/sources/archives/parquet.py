@@ -33,7 +33,9 @@ def members(path: Path) -> Iterator[Member]:
                         yield Member.refused(name, TOO_LARGE, is_row=True)
                     else:
                         content = partial(_content, path.parent, cells, group.number, row)
-                        yield Member(name, 0, content, group.size <= _SEEKABLE_GROUP_BYTES, is_row=True)
+                        is_seekable = group.size <= _SEEKABLE_GROUP_BYTES
+                        is_elsewhere = partial(_has_only_a_path, cells, group.number, row)
+                        yield Member(name, 0, content, is_seekable, is_row=True, is_elsewhere=is_elsewhere)
         if any(leaf.name == "bytes" and leaf.path.count(".") > 1 for leaf in file.schema):
             raise UnreadableImageError("pictures in lists or nested columns are not read")
 
@@ -150,3 +152,8 @@ def _content(folder: Path, cells: _Column, group: int, row: int) -> IO[bytes]:
     if file.stat().st_size > MEMBER_LIMIT:
         raise UnreadableImageError(TOO_LARGE)
     return file.open("rb")
+
+
+def _has_only_a_path(cells: _Column, group: int, row: int) -> bool:
+    value = cells.value(group, row)
+    return isinstance(value, dict) and value["bytes"] is None
