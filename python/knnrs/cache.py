@@ -1,6 +1,7 @@
 """Where stores and fitted models are kept."""
 
 import hashlib
+import logging
 import os
 import shutil
 from pathlib import Path
@@ -22,8 +23,9 @@ def models_folder(labelled: Path) -> Path:
 
 def forget_models(labelled: Path) -> bool:
     """Deletes all that is in `models_folder`, and says whether there was any."""
-    try:
-        shutil.rmtree(models_folder(labelled))
-    except FileNotFoundError:
+    if not (folder := models_folder(labelled)).exists():
         return False
+    shutil.rmtree(folder, ignore_errors=True)
+    if folder.exists():  # Windows keeps files that are mapped.
+        logging.getLogger(__name__).warning("Files in %s could not be deleted: forget it again later", folder)
     return True

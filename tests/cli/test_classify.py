@@ -141,7 +141,8 @@ def test_only_new_examples_go_through_the_network(folders, network):
     assert extracted() == 2
     (folders.train / "ant/1.jpg").unlink()
     assert extracted() == 0
-    assert sum(len(Segment(file)) for file in segment_files(folders.train)) == 6
+    if sys.platform != "win32":  # There, files that this process has mapped stay for now.
+        assert sum(len(Segment(file)) for file in segment_files(folders.train)) == 6
 
 
 def test_tokens_of_listed_examples_are_kept_until_forgotten(folders, network, tmp_path):
@@ -164,7 +165,7 @@ def test_tokens_of_another_model_are_replaced(folders, network, monkeypatch):
     assert sum(len(Segment(file)) for file in segment_files(folders.train)) == 6
 
 
-def test_a_damaged_or_unwritable_cache_costs_only_time(folders, network):
+def test_a_damaged_or_unwritable_cache_costs_only_time(folders, network, tmp_path, monkeypatch):
     target = folders.test / "cat/10.jpg"
     expected = classify_by_dino(network, folders.train, target)[0].stdout
     for file in [*segment_files(folders.train), *models_folder(folders.train).rglob("*.sqlite")]:
@@ -176,6 +177,8 @@ def test_a_damaged_or_unwritable_cache_costs_only_time(folders, network):
     assert (result.stdout, count) == (expected, 6)
 
     knnrs("forget", folders.train)
+    monkeypatch.setenv("KNNRS_CACHE", str(tmp_path / "another cache"))
+    models_folder(folders.train).parent.mkdir(parents=True)
     models_folder(folders.train).touch()
     result, count = classify_by_dino(network, folders.train, target)
     assert (result.stdout, count) == (expected, 6)

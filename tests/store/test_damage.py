@@ -146,7 +146,8 @@ def test_verify_finds_damage_that_no_search_has_met(library, caplog):
     segment.write_bytes(content)
     photos = library.open(update=False)
     photos.update(verify=True)
-    assert (len(library.decoded), segment.exists()) == (10, False)
+    assert len(library.decoded) == 10
+    assert sys.platform == "win32" or not segment.exists()  # Windows deletes no mapped file.
     assert "computed again" in caplog.text
 
 
