@@ -24,7 +24,6 @@ from knnrs.dedup.sidecars import Sidecars
 from knnrs.dedup.verifier import PairVerifier
 from knnrs.matching.verdict import IDENTICAL
 from knnrs.results import Record, Results
-from knnrs.sources.special_folders import JOURNAL
 from knnrs.sources.walk import describe, is_video, promises_picture
 from knnrs.store.snapshot import Snapshot
 
@@ -74,7 +73,7 @@ def find_missing(snapshot: Snapshot, library: Snapshot, executor: Executor | Non
         path: int(snapshot.sizes[item]) for item in range(len(snapshot)) for path in snapshot.members(item)
     }
     hidden = snapshot.hidden_paths()
-    unread = [path for path in sorted({*snapshot.unread_paths(), *hidden}) if path.name != JOURNAL]
+    unread = sorted({*snapshot.unread_paths(), *hidden})
     files = [path for path in (*pictures, *unread) if path not in members]
     paths = [*_without_sidecars(files, ours.sidecars), *members]
     # The files of a list lie anywhere, so its root does not keep them from replacing each other.

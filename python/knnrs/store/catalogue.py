@@ -66,7 +66,7 @@ class Entry(NamedTuple):
     Attributes:
         digest: the SHA-256 of its bytes. The features of every digest named here are kept.
         problem: None for a picture, the reason for a skipped file, or `QUIET` if nobody need hear of it.
-        retry: whether the problem may pass without the file changing.
+        retry: whether the problem may pass, or the picture change, while the stamp stays.
     """
 
     stamp: Stamp

@@ -10,6 +10,7 @@ from collections import defaultdict, deque
 from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import Executor
 from contextlib import closing
+from dataclasses import replace
 from functools import partial
 
 from knnrs.errors import MissingExtraError
@@ -38,7 +39,6 @@ class MemberIngest:
         self._waiting: dict[bytes, dict[str, Entry]] = {}  # The members of each digest that is being decoded.
         self._ends: dict[str, Entry] = {}
         self._seen: set[str] = set()
-        self._elsewhere: list[str] = []
 
     def add(self, listing: Listing, wanted: Callable[[str], bool]) -> None:
         """Reads the listing's archives that are new or changed, or have members to try again."""
@@ -109,12 +109,9 @@ class MemberIngest:
                 for digest, reading in zip(sent.popleft(), readings, strict=True):
                     self._writer.put_features(digest, reading.features)
                     for name, entry in self._waiting.pop(digest).items():
-                        self._ingest.record(name, entry, reading)
+                        self._ingest.record(name, entry, replace(reading, retry=reading.retry or entry.retry))
                 advance(len(readings))
                 self._writer.commit_if_due()
-        # The archive's stamp says nothing of these, so every update hashes them again.
-        for name in self._elsewhere:
-            self._writer.put_entry(name, self._writer.entries[name]._replace(retry=True))
 
     def _batches(self, members: Iterator[MemberBytes]) -> Iterator[_Batch]:
         batches: defaultdict[tuple[FeatureKind, ...], list[MemberBytes]] = defaultdict(list)
@@ -163,10 +160,10 @@ class MemberIngest:
             self._ingest.record(name, entry, reading)
             return None
         if member.is_elsewhere and member.is_elsewhere():
-            self._elsewhere.append(name)
+            entry = entry._replace(retry=True)  # The archive's stamp says nothing of it.
         digest = hashlib.sha256(data).digest()
         if not self._ingest.lacks(digest):
-            self._ingest.record(name, entry, Reading(digest))
+            self._ingest.record(name, entry, Reading(digest, retry=entry.retry))
             return None
         is_first = digest not in self._waiting
         self._waiting.setdefault(digest, {})[name] = entry

@@ -18,6 +18,7 @@ from knnrs.images.source import location_of
 from knnrs.results import Skipped
 from knnrs.sources.archives.names import WITHIN
 from knnrs.sources.source import Source
+from knnrs.sources.special_folders import JOURNAL
 from knnrs.sources.walk import Exclusions, hidden_files
 from knnrs.store.catalogue import Catalogue, Pictures
 from knnrs.store.directory import Store
@@ -69,12 +70,12 @@ class StoreState:
         return (self.opens_archives or WITHIN not in name) and name not in self.folder.exclusions
 
     def unread(self) -> list[str]:
-        """The names that the store now lists beside its pictures."""
+        """The names that the store now lists beside its pictures, but for a quarantine's journal."""
         if not self._has_store:
             return []
         with self.folder.store.reading() as catalogue:
             names = [*(row[0] for row in catalogue.skipped()), *catalogue.passed_over()]
-        return list(filter(self.shows, names))
+        return [name for name in names if self.shows(name) and name != JOURNAL]
 
     def labels(self) -> dict[Path, str]:
         source = self.folder.source

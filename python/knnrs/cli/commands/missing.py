@@ -27,15 +27,13 @@ def command(
     and sidecars. Videos, RAW and all other files need the same bytes there. Names do not matter.
     """
     from knnrs.dedup.missing import KINDS, Missing
-    from knnrs.sources.special_folders import JOURNAL
 
     checked = opener.open(folder, KINDS, archives=False)
     # "Nothing is missing" must not be the answer to a card that is not mounted.
     unread = checked.with_snapshot(
         lambda each: [*each.unread_paths(), *each.unread_paths(members=True), *each.hidden_paths()], ()
     )
-    others = [path for path in unread if path not in checked.folders and path.name != JOURNAL]
-    if not (count := len(checked) + len(others)):
+    if not (count := len(checked) + sum(path not in checked.folders for path in unread)):
         raise ValueError(f"{checked.folders[0]} has no files")
     library = opener.open(libraries, KINDS, archives=False)
     missing = checked.missing_from(library, executor=opener.executor)
